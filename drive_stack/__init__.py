@@ -1,0 +1,1 @@
+"""State estimation, motion prediction, planning and a safety gate for a car, on ROS 2."""

@@ -1,0 +1,1 @@
+"""Recordings, read without ROS."""

@@ -1,0 +1,1 @@
+"""The `drive-stack` command: arguments only. Commands import their work when called, to start fast."""

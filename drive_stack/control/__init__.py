@@ -1,0 +1,1 @@
+"""Following a plan, and the gate that has the last word on every command."""

@@ -1,0 +1,1 @@
+"""Where the vehicle is, from IMU, GNSS, wheel speed and steering."""

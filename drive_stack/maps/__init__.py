@@ -1,0 +1,1 @@
+"""One lane map type, its Lanelet2 reader, and routing."""

@@ -1,0 +1,1 @@
+"""ROS messages to and from core types, for rclpy and rosbags objects alike."""

@@ -1,0 +1,1 @@
+"""Whole tasks on recorded input, returning plain results."""

@@ -1,0 +1,1 @@
+"""Where the vehicle should go: a constrained iLQR among the forecasts."""

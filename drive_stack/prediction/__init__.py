@@ -1,0 +1,1 @@
+"""Where other road users will go: MultiPath++ on perception tracks and the lane map."""

@@ -1,0 +1,1 @@
+"""A simulated car, its sensors and its traffic, for closed-loop drives."""
