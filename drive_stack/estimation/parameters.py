@@ -1,0 +1,63 @@
+"""The estimator's parameters: a section for each sensor, and one for the filter."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from drive_stack.core.declaration import UNSET, parameter
+
+TOPIC = "The topic to read from a bag; empty means the default topic, else the only one of its type"
+DELAY = "How long after the instant of measuring a message is stamped"
+
+
+@dataclass(frozen=True)
+class Mount:
+    """A sensor's pose in base_link. What is not set comes from TF, else it is taken as zero."""
+
+    x: float = parameter(UNSET, "Forward of the rear axle; from TF if not set", "m", ge=-30, le=30)
+    y: float = parameter(UNSET, "Left of the centre line; from TF if not set", "m", ge=-30, le=30)
+    z: float = parameter(UNSET, "Above base_link; from TF if not set", "m", ge=-30, le=30)
+
+
+@dataclass(frozen=True)
+class TurnedMount(Mount):
+    roll: float = parameter(UNSET, "About base_link's x axis, first; from TF if not set", "rad", ge=-6.3, le=6.3)
+    pitch: float = parameter(UNSET, "About its y axis, second; from TF if not set", "rad", ge=-6.3, le=6.3)
+    yaw: float = parameter(UNSET, "About its z axis, last; from TF if not set", "rad", ge=-6.3, le=6.3)
+
+
+@dataclass(frozen=True)
+class ImuParameters:
+    topic: str = parameter("", TOPIC)
+    delay: float = parameter(0.0, DELAY, "s", ge=-1, le=1)
+    mount: TurnedMount = TurnedMount()
+
+
+@dataclass(frozen=True)
+class GnssParameters:
+    topic: str = parameter("", TOPIC)
+    delay: float = parameter(0.0, DELAY, "s", ge=-1, le=1)
+    sigma: float = parameter(1.5, "Error along east or north of a fix that states no covariance", "m", gt=0, le=500)
+    mount: Mount = Mount()
+
+
+@dataclass(frozen=True)
+class WheelParameters:
+    topic: str = parameter("", TOPIC)
+    delay: float = parameter(0.0, DELAY, "s", ge=-1, le=1)
+    sigma: float = parameter(0.05, "Noise of a speed that states no covariance", "m/s", gt=0, le=10)
+    mount: Mount = Mount()
+
+
+@dataclass(frozen=True)
+class SteeringParameters:
+    topic: str = parameter("", TOPIC)
+    delay: float = parameter(0.0, DELAY, "s", ge=-1, le=1)
+
+
+@dataclass(frozen=True)
+class EstimatorParameters:
+    filter: Literal["ekf"] = parameter("ekf", "The kind of Kalman filter")
+    history: float = parameter(1.0, "How late a measurement may arrive and still be fused", "s", ge=0.1, le=10)
+    max_position_sigma: float = parameter(
+        0.5, "Largest standard deviation of the position with which the pose is fit to drive on", "m", gt=0
+    )
