@@ -1,0 +1,138 @@
+"""The four components wired in one process, and what the nodes share with that wiring."""
+
+import time
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from drive_stack.configuration import Parameters
+from drive_stack.control.gate import Gate
+from drive_stack.core.declaration import is_set, require
+from drive_stack.core.driving import Command, Plan
+from drive_stack.core.errors import InputError
+from drive_stack.core.frames import FrameTree
+from drive_stack.core.geodesy import MapPlane
+from drive_stack.core.goal import Goal
+from drive_stack.core.sensors import Measurement, SteeringSample, WheelSample
+from drive_stack.core.state import EgoState, Estimate
+from drive_stack.core.traffic import Forecasts, Tracks
+from drive_stack.datasets.map_files import read_map
+from drive_stack.estimation.estimator import Estimator
+from drive_stack.maps.lane_map import LaneMap
+
+ESTIMATE_SPACING = 0.0175  # s, the least between two estimates: 50 Hz from a 100 Hz IMU, jitter allowed for
+
+
+def given_plane(parameters: Parameters) -> MapPlane | None:
+    origin = parameters.map.origin
+    if not is_set(origin.latitude) and not is_set(origin.longitude):
+        return None
+    require(origin, "map.origin", "latitude", "longitude")
+    return MapPlane.about(origin.latitude, origin.longitude, origin.altitude)
+
+
+def load_map(parameters: Parameters) -> LaneMap | None:
+    return read_map(Path(parameters.map.file), given_plane(parameters)) if parameters.map.file else None
+
+
+def make_estimator(parameters: Parameters, frames: FrameTree, lane_map: LaneMap | None) -> Estimator:
+    """The map frame is the lane map's own, else that of `map.origin`, else the plane about the first good fix."""
+    plane = (lane_map.plane if lane_map else None) or given_plane(parameters)
+    if lane_map and not plane:
+        raise InputError(
+            f"{parameters.map.file} does not say where on Earth it lies: set map.origin.latitude and .longitude"
+        )
+    sensors = parameters.imu, parameters.gnss, parameters.wheel, parameters.steering
+    return Estimator(parameters.vehicle, parameters.estimator, *sensors, frames, plane)
+
+
+class EstimateStream:
+    """Measurements in, estimates out at the rate at which they are published, with strictly rising stamps."""
+
+    def __init__(self, estimator: Estimator) -> None:
+        self.estimator = estimator
+        self._due = -float("inf")
+
+    def add(self, measurement: Measurement) -> Estimate | None:
+        self.estimator.add(measurement)
+        estimate = self.estimator.estimate() if measurement.stamp >= self._due else None
+        if estimate is None or estimate.local.stamp < self._due:
+            return None
+        self._due = estimate.local.stamp + ESTIMATE_SPACING
+        return estimate
+
+
+class Stack:
+    """Estimator, predictor, planner and gate, joined as the topics join the nodes. Time is what the caller says."""
+
+    def __init__(self, parameters: Parameters, lane_map: LaneMap | None, goal: Goal | None) -> None:
+        # Imported here so that the estimator's node, which shares this module, loads neither torch nor the planner.
+        from drive_stack.planning.planner import Planner
+        from drive_stack.prediction.predictor import Predictor
+
+        self.frames = FrameTree(parameters.frames)
+        self.gate = Gate(parameters.vehicle, parameters.gate)
+        self.estimates = EstimateStream(make_estimator(parameters, self.frames, lane_map))
+        self.predictor = Predictor(parameters.predictor, self.frames, lane_map)
+        self.planner = Planner(parameters.vehicle, parameters.planner, lane_map)
+        if goal:
+            self.planner.set_goal(goal)
+        self.latencies: dict[str, list[float]] = defaultdict(list)  # s of computing for each call
+
+    def feed(self, value: Measurement | Tracks, now: float) -> list[Estimate | Forecasts | Plan]:
+        """Hand over one input, and get what the stack publishes in answer."""
+        return self._perceive(value) if isinstance(value, Tracks) else self._measure(value)
+
+    def tick(self, now: float) -> Command:
+        """The command for the vehicle. Call it every `control.gate.PERIOD`."""
+        self._prepare_gate(now)
+        with self._timed("gate"):
+            sent = self.gate.output(now)
+        self.planner.observe_command(sent)
+        self.planner.set_engaged(self.gate.engaged, now)
+        return sent
+
+    def engage(self, now: float) -> str:
+        """Returns why the gate refused, or ""."""
+        self._prepare_gate(now)
+        return self.gate.engage(now)
+
+    def _prepare_gate(self, now: float) -> None:
+        self.gate.observe_health(self.estimates.estimator.health(now))
+        if command := self.planner.command(now):
+            self.gate.observe_command(command)
+
+    def _measure(self, measurement: Measurement) -> list[Estimate | Forecasts | Plan]:
+        if isinstance(measurement, WheelSample):
+            self.gate.observe_wheel(measurement)
+        elif isinstance(measurement, SteeringSample):
+            self.gate.observe_steering(measurement)
+            self.planner.observe_steering(measurement)
+        with self._timed("estimator"):
+            estimate = self.estimates.add(measurement)
+        if estimate is None:
+            return []
+        state = EgoState.of(*estimate)
+        self.predictor.observe(state)
+        self.planner.observe(state)
+        self.gate.observe_motion(estimate.local)
+        return [estimate]
+
+    def _perceive(self, tracks: Tracks) -> list[Estimate | Forecasts | Plan]:
+        with self._timed("predictor"):
+            forecasts = self.predictor.predict(tracks)
+        if forecasts is None:
+            return []
+        with self._timed("planner"):
+            plan = self.planner.plan(forecasts)
+        if plan is None:
+            return [forecasts]
+        self.gate.observe_plan(plan)
+        return [forecasts, plan]
+
+    @contextmanager
+    def _timed(self, component: str) -> Iterator[None]:
+        start = time.perf_counter()
+        yield
+        self.latencies[component].append(time.perf_counter() - start)
