@@ -1,0 +1,137 @@
+"""Where the vehicle will be when a command sent now takes effect.
+
+The commands that were sent drive a model of the actuators: dead time, a rate limit, then a first-order lag. What the
+vehicle does beyond that model (a steering offset, understeer, a slope) is learned as two slowly moving trims.
+"""
+
+import math
+from collections import deque
+from typing import NamedTuple
+
+from drive_stack.core.driving import Command
+from drive_stack.core.planar import Pose
+from drive_stack.core.state import Motion
+from drive_stack.core.vehicle import Vehicle
+
+STEP = 0.02  # s, the longest step of integration
+STALE = 0.5  # s, beyond which a sample or a state says nothing about the present
+ROLLING = 2.0  # m/s, above which the turn rate tells the steering angle
+TRIM_TIME = 2.0  # s
+MAX_STEERING_TRIM = 0.05  # rad
+MAX_DRIVE_TRIM = 1.5  # m/s²
+
+
+class Kinematics(NamedTuple):
+    """base_link in the odom frame at one instant."""
+
+    time: float
+    pose: Pose
+    speed: float
+    acceleration: float
+    steering: float
+
+
+class Response(NamedTuple):
+    """The actuators' state: each demand after its rate limit, and what is delivered after the lag."""
+
+    steering_demand: float = 0.0
+    steering: float = 0.0
+    drive_demand: float = 0.0
+    drive: float = 0.0
+
+
+def clip(value: float, bound: float) -> float:
+    return max(-bound, min(bound, value))
+
+
+def lagged(value: float, demand: float, lag: float, duration: float) -> float:
+    return demand + (value - demand) * math.exp(-duration / lag) if lag else demand
+
+
+def respond(response: Response, command: Command, speed: float, duration: float, vehicle: Vehicle) -> Response:
+    """The actuators after `duration` under a command that has reached them."""
+    asked = (command.speed - speed) / vehicle.speed_response if command.speed else -math.inf
+    to_drive = clip(asked, command.acceleration) - response.drive_demand
+    to_steer = command.steering_angle - response.steering_demand
+    drive = response.drive_demand + clip(to_drive, command.jerk * duration)
+    steering = response.steering_demand + clip(to_steer, command.steering_rate * duration)
+    return Response(
+        steering,
+        lagged(response.steering, steering, vehicle.steering_lag, duration),
+        drive,
+        lagged(response.drive, drive, vehicle.drive_lag, duration),
+    )
+
+
+class Actuators:
+    def __init__(self, vehicle: Vehicle) -> None:
+        self.vehicle = vehicle
+        self.engaged = False
+        self.motion: Motion | None = None
+        self.steering_trim = 0.0  # rad commanded beyond what bends the path
+        self.drive_trim = 0.0  # m/s² commanded beyond what changes the speed
+        self._response = Response()  # at the motion's stamp
+        self._sent: deque[Command] = deque(maxlen=256)
+        self._measured = (-math.inf, 0.0)  # stamp and road wheel angle
+
+    def observe_command(self, command: Command) -> None:
+        if self.engaged and all(map(math.isfinite, command)):
+            self._sent.append(command)
+
+    def observe_steering(self, stamp: float, angle: float) -> None:
+        if math.isfinite(stamp + angle):
+            self._measured = (stamp, angle)
+
+    def observe(self, motion: Motion) -> None:
+        """Take a new, finite state."""
+        last, self.motion = self.motion, motion
+        elapsed = motion.stamp - last.stamp if last else math.inf
+        if last and self.engaged and 0 <= elapsed < STALE:
+            expected, self._response = self._integrate(last, self._response, motion.stamp)
+            if motion.speed > ROLLING:
+                self._learn_trims(motion, expected.speed, elapsed)
+        else:  # someone else drives, so the commands tell nothing
+            self._sent.clear()
+            angle = self._turning_angle(motion) if motion.speed > ROLLING else self._wheel_angle(motion)
+            angle = lagged(self._response.steering, angle, 0.1, abs(elapsed))
+            self._response = Response(angle, angle, self.drive_trim, self.drive_trim)
+
+    def predict(self, time: float) -> Kinematics:
+        """The motion at a time shortly after the newest state, under the commands already sent."""
+        assert self.motion is not None
+        response = self._response._replace(steering=self._wheel_angle(self.motion))
+        ahead, response = self._integrate(self.motion, response, min(time, self.motion.stamp + 2.0))
+        return ahead
+
+    def _wheel_angle(self, motion: Motion) -> float:
+        """The model's angle, unless a sample shows the wheels to be further from it than an offset explains."""
+        stamp, angle = self._measured
+        modelled = self._response.steering
+        if abs(motion.stamp - stamp) > STALE:
+            return modelled
+        return angle + clip(modelled - angle, MAX_STEERING_TRIM) if self.engaged else angle
+
+    def _turning_angle(self, motion: Motion) -> float:
+        """The angle to command for the present turn rate."""
+        return math.atan(self.vehicle.wheelbase * motion.turn_rate[2] / motion.speed) + self.steering_trim
+
+    def _learn_trims(self, motion: Motion, expected_speed: float, elapsed: float) -> None:
+        surplus = self._response.steering - self._turning_angle(motion)
+        self.steering_trim = clip(self.steering_trim + surplus * elapsed / TRIM_TIME, MAX_STEERING_TRIM)
+        self.drive_trim = clip(self.drive_trim + (expected_speed - motion.speed) / TRIM_TIME, MAX_DRIVE_TRIM)
+
+    def _integrate(self, motion: Motion, response: Response, until: float) -> tuple[Kinematics, Response]:
+        vehicle, pose, speed = self.vehicle, motion.pose, max(motion.speed, 0.0)
+        count = max(1, math.ceil((until - motion.stamp) / STEP - 1e-6))
+        step = max(until - motion.stamp, 0.0) / count
+        for index in range(count):
+            sent_by = motion.stamp + (index + 0.5) * step - vehicle.actuator_delay
+            if command := next((sent for sent in reversed(self._sent) if sent.stamp <= sent_by), None):
+                response = respond(response, command, speed, step, vehicle)
+            before, speed = speed, max(0.0, speed + (response.drive - self.drive_trim) * step)
+            distance = (before + speed) / 2 * step
+            turn = distance * math.tan(response.steering - self.steering_trim) / vehicle.wheelbase
+            pose = pose.compose(Pose(distance, distance * turn / 2, turn))
+        acceleration = response.drive - self.drive_trim
+        acceleration = acceleration if speed else max(acceleration, 0.0)  # brakes do not drive it backwards
+        return Kinematics(until, pose, speed, acceleration, response.steering - self.steering_trim), response
