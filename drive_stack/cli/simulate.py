@@ -1,0 +1,30 @@
+"""drive-stack simulate"""
+
+from functools import partial
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from drive_stack.cli.options import Output, ParameterFiles, Report, finish
+
+
+def simulate(
+    scenarios: Annotated[list[Path], typer.Argument(help="Shipped names such as town, scenario YAML, CommonRoad XML.")],
+    output: Output,
+    params: ParameterFiles = None,
+    seed: Annotated[int, typer.Option(min=0, help="Chooses the sensors' errors.")] = 0,
+    report: Report = True,
+) -> None:
+    """Drive scenarios with the whole stack in the loop."""
+    finish(partial(_drive, params or [], seed, report), scenarios, output)
+
+
+def _drive(params: list[Path], seed: int, report: bool, source: Path, folder: Path) -> dict[str, object]:
+    from drive_stack.reports.drive import write_drive
+    from drive_stack.simulation import closed_loop
+    from drive_stack.simulation.scenario import load_scenario
+
+    drive = closed_loop.simulate(load_scenario(source), params, seed)
+    write_drive(drive, folder, report)
+    return drive.summary()

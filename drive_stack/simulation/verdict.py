@@ -1,0 +1,98 @@
+"""How a drive ends, judged on the true state."""
+
+import math
+from typing import Literal, NamedTuple
+
+import numpy as np
+import shapely
+
+from drive_stack.core.arrays import Array
+from drive_stack.core.planar import Pose
+from drive_stack.datasets.agents import LENGTH, WIDTH, YAW, X, Y
+from drive_stack.maps.lane_map import LaneMap
+from drive_stack.simulation.traffic import ROUNDING, Snapshot
+from drive_stack.simulation.world import World
+
+ENGAGE_LIMIT = 5.0  # s after time 0
+SEAM = 0.01  # m; a gap between lanes of less than twice this is road
+CORNERS = np.array([1 + 1j, -1 + 1j, -1 - 1j, 1 - 1j]) / 2
+
+
+class Verdict(NamedTuple):
+    name: Literal["goal reached", "collision", "off the road", "disengaged", "never engaged", "out of time"]
+    failure: str = ""  # what went wrong, in a line; empty if nothing did
+    agent: int | None = None  # the one that was hit, by its place in the scenario's list
+
+
+class Judge:
+    def __init__(self, world: World) -> None:
+        self._world = world
+        self._edges = road_edges(world.scenario.lane_map)
+        self._has_driven = False
+        self._refusal = ""
+        self.least_gap = math.inf  # m between the car's body and any other
+
+    def of_gate(self, engaged: bool, reason: str) -> Verdict | None:
+        """Call at every step from time 0."""
+        time = self._world.time
+        self._has_driven, self._refusal = self._has_driven or engaged, reason
+        if self._has_driven and not engaged:
+            return Verdict("disengaged", f"the gate disengaged at {time:.1f} s: {reason}")
+        return self._never_engaged() if not self._has_driven and time >= ENGAGE_LIMIT else None
+
+    def of_scene(self, time: float, traffic: Snapshot) -> Verdict | None:
+        """Call at each of the scenario's intervals. A contact counts even at the moment of reaching the goal."""
+        world, scenario = self._world, self._world.scenario
+        centre, speed = world.centre, world.speed
+        body, *others = outlines(np.vstack([(*centre, world.vehicle.length, world.vehicle.width), traffic.boxes]))
+        gaps = shapely.distance(body, others)
+        self.least_gap = min(self.least_gap, gaps.min(initial=math.inf))
+        moment = f"at {time:.1f} s and {speed:.1f} m/s"
+        if self.least_gap == 0:
+            hit = int(gaps.argmin())
+            agent = scenario.agents[traffic.agents[hit]]
+            side = _side(centre, shapely.intersection(body, others[hit]).centroid, world.vehicle.length)
+            failure = f"collision with {agent.kind.name.lower()} {agent.name} {side}, {moment}"
+            return Verdict("collision", failure, int(traffic.agents[hit]))
+        if self._edges.intersects(body):
+            return Verdict("off the road", f"the body crossed the edge of the road {moment}")
+        if self._has_driven and scenario.goal.reached(time, centre, speed):
+            return Verdict("goal reached")
+        if time < scenario.time_limit - ROUNDING:
+            return None
+        return (
+            Verdict("out of time", f"the goal was not reached {moment}") if self._has_driven else self._never_engaged()
+        )
+
+    def _never_engaged(self) -> Verdict:
+        return Verdict("never engaged", f"the gate never engaged: {self._refusal}")
+
+
+def outlines(boxes: Array) -> Array:
+    """Boxes (N, 5) as polygons."""
+    corners = CORNERS.real * boxes[:, [LENGTH]] + 1j * CORNERS.imag * boxes[:, [WIDTH]]
+    corners = corners * np.exp(1j * boxes[:, [YAW]]) + boxes[:, [X]] + 1j * boxes[:, [Y]]
+    return shapely.polygons(np.stack([corners.real, corners.imag], axis=-1))
+
+
+def road_surface(lane_map: LaneMap) -> shapely.Geometry:
+    lanes = shapely.make_valid([shapely.Polygon(lane.outline) for lane in lane_map.lanes.values()])
+    return shapely.union_all(shapely.buffer(lanes, SEAM, join_style="mitre")).buffer(-SEAM, join_style="mitre")
+
+
+def road_edges(lane_map: LaneMap) -> shapely.Geometry:
+    """The outline of all lanes. It is open where a lane begins or ends, since there the map stops and not the road."""
+    lanes = lane_map.lanes.values()
+    followers = {name for lane in lanes for name in lane.successors}
+    ends = [(lane.left[-1], lane.right[-1]) for lane in lanes if not lane.successors]
+    ends += [(lane.left[0], lane.right[0]) for lane in lanes if lane.id not in followers]
+    edges = road_surface(lane_map).boundary.difference(shapely.MultiLineString(ends).buffer(2 * SEAM))
+    shapely.prepare(edges)
+    return edges
+
+
+def _side(centre: Pose, contact: shapely.Point, length: float) -> str:
+    ahead, left, _ = centre.inverse().compose(Pose(contact.x, contact.y))
+    if abs(ahead) > length / 3:
+        return "at the front" if ahead > 0 else "at the rear"
+    return "on the left" if left > 0 else "on the right"
