@@ -14,7 +14,7 @@ from drive_stack.simulation.traffic import ROUNDING, Snapshot
 from drive_stack.simulation.world import World
 
 ENGAGE_LIMIT = 5.0  # s after time 0
-SEAM = 0.01  # m; a gap between lanes of less than twice this is road
+SEAM = 0.15  # m; a gap between lanes of less than twice this is road
 CORNERS = np.array([1 + 1j, -1 + 1j, -1 - 1j, 1 - 1j]) / 2
 
 

@@ -3,6 +3,7 @@
 import math
 from collections import defaultdict
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -25,6 +26,7 @@ from drive_stack.simulation.traffic import Traffic
 STEP = plant.STEP
 LEAD_IN = 2.5  # s before time 0, in which the sensors run and the estimator and the predictor settle
 EPOCH = 100.0  # s on the clock at time 0
+MISJUDGED = (0.10, 0.25)  # the share by which each true delay and lag differs from the configured one
 
 
 class World:
@@ -33,8 +35,9 @@ class World:
         require(vehicle, "vehicle", "steering_ratio")
         self.scenario, self.vehicle, self.seed = scenario, vehicle, seed
         self.steps = -round(LEAD_IN / STEP)
+        random = map(np.random.default_rng, np.random.SeedSequence(seed).spawn(7))
         behind = Pose(-vehicle.centre_offset - scenario.speed * LEAD_IN)
-        self._plant = plant.Plant(vehicle, scenario.start.compose(behind), scenario.speed)
+        self._plant = plant.Plant(_as_built(vehicle, next(random)), scenario.start.compose(behind), scenario.speed)
         self.traffic = Traffic(scenario.agents, scenario.interval)
         self.outages: list[tuple[float, float]] = []  # the start and end of each so far
         self._cues: list[tuple[Cue, Callable[[float], None]]] = [
@@ -44,7 +47,6 @@ class World:
             self.traffic.delay(agent, math.inf)
             self._cues.append((cue, partial(self.traffic.delay, agent)))
 
-        random = map(np.random.default_rng, np.random.SeedSequence(seed).spawn(6))
         self._gnss = GnssReceiver(next(random), scenario.plane)
         self._tracker = Tracker(next(random), scenario.agents)
         imu = Imu(next(random), self.car)
@@ -107,3 +109,13 @@ class World:
 
     def _begin_outage(self, duration: float, time: float) -> None:
         self.outages.append((time, time + duration))
+
+
+def _as_built(vehicle: Vehicle, random: np.random.Generator) -> Vehicle:
+    delay, steering, drive = (1 + random.choice((-1, 1), 3) * random.uniform(*MISJUDGED, 3)).tolist()
+    return replace(
+        vehicle,
+        actuator_delay=vehicle.actuator_delay * delay,
+        steering_lag=vehicle.steering_lag * steering,
+        drive_lag=vehicle.drive_lag * drive,
+    )
