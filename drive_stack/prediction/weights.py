@@ -1,0 +1,45 @@
+"""Weights files: safetensors, so that loading runs no code, with the network's sizes and a format version inside."""
+
+import json
+from dataclasses import asdict
+from pathlib import Path
+
+import torch
+from safetensors import SafetensorError, safe_open
+from safetensors.torch import save
+
+from drive_stack.core.errors import InputError
+from drive_stack.prediction.network import MultiPath, Sizes
+from drive_stack.prediction.parameters import Device
+
+SHIPPED = Path(__file__).with_name("weights.safetensors")
+FORMAT = "drive_stack.multipath/1"  # changes whenever the features or the meaning of the outputs do
+
+
+def choose_device(device: Device) -> torch.device:
+    if device == "cuda" and not torch.cuda.is_available():
+        raise InputError("device is cuda, but torch finds no GPU: install a CUDA build of torch, or use device cpu")
+    return torch.device("cuda" if device != "cpu" and torch.cuda.is_available() else "cpu")
+
+
+def save_network(network: MultiPath, path: Path) -> None:
+    tensors = {name: values.half().cpu() for name, values in network.state_dict().items()}
+    unfinished = path.with_suffix(".part")
+    unfinished.write_bytes(save(tensors, {"format": FORMAT, "sizes": json.dumps(asdict(network.sizes))}))
+    unfinished.replace(path)
+
+
+def load_network(path: Path) -> MultiPath:
+    remedy = "give a file written by `drive-stack train`"
+    try:
+        with safe_open(path, "pt") as file:
+            metadata = file.metadata() or {}
+            if metadata.get("format") != FORMAT:
+                raise InputError(f"weights {path} have format {metadata.get('format')}, not {FORMAT}: {remedy}")
+            network = MultiPath(Sizes(**json.loads(metadata["sizes"])))
+            network.load_state_dict({name: file.get_tensor(name) for name in file.keys()})  # noqa: SIM118
+    except (OSError, SafetensorError, RuntimeError, KeyError, TypeError, ValueError) as error:
+        raise InputError(f"cannot read weights {path} ({str(error).splitlines()[0]}): {remedy}") from error
+    if not all(values.isfinite().all() for values in network.parameters()):
+        raise InputError(f"weights {path} hold numbers that are not finite: {remedy}")
+    return network.eval()
