@@ -8,7 +8,11 @@ from drive_stack.core.declaration import parameter
 @dataclass(frozen=True)
 class PlannerParameters:
     cruise_speed: float = parameter(
-        13.9, "Speed where there is no limit; a vehicle that is engaged at a higher speed keeps that", "m/s", gt=0, le=70
+        13.9,
+        "Speed where there is no limit; a vehicle that is engaged at a higher speed keeps that",
+        "m/s",
+        gt=0,
+        le=70,
     )
     time_gap: float = parameter(1.2, "Time kept to the vehicle ahead", "s", ge=0.3, le=4)
     standstill_gap: float = parameter(2.5, "Distance kept to the vehicle ahead at a standstill", "m", ge=0.5, le=15)

@@ -1,0 +1,138 @@
+"""Which lanes lead to a goal: Dijkstra's search over successors and lane changes.
+
+A route lists one lane for each stretch of road: the one by which that stretch is left. Where a lane does not follow
+on from the one before it, the car changes lanes.
+"""
+
+import heapq
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+import shapely
+
+from drive_stack.core.arrays import Array
+from drive_stack.core.goal import Target
+from drive_stack.core.planar import Pose, wrap
+from drive_stack.core.polylines import points_at
+from drive_stack.maps.lane_map import Lane, LaneMap
+
+NEARBY = 6.0  # m from a lane's centre line, within which the car may be taken to be on it
+ALIGNED = 1.2  # rad, likewise
+# Costs are in metres of driving.
+OFFSET_COST, ASKEW_COST = 8.0, 100.0  # per m² and rad² between the car and its first lane
+CHANGE_COST = 15.0
+DELAY_COST = 0.01  # per metre driven before a change, so that changes come early
+CHANGE_ROOM, CRAMPED_COST = 10.0, 100.0  # a change with less of the lane left than this costs that much more
+TURN_COST, DEAD_END_COST = 4.0, 0.5  # per rad and per lane, when there is no goal to decide the way
+SAMPLING = 0.5  # m
+
+
+class Route(NamedTuple):
+    lanes: list[Lane]
+    target: Target
+    arrival: int = 0  # the index of the lane that meets the target
+    dead_end: bool = False  # the road ends with the last lane
+
+
+def heading_at(lane: Lane, distance: float) -> float:
+    dx, dy = np.diff(points_at(lane.centre, np.array([distance - 1.0, distance + 1.0])), axis=0)[0]
+    return math.atan2(dy, dx)
+
+
+class Router:
+    def __init__(self, lane_map: LaneMap) -> None:
+        self._lanes = lane_map.lanes
+        self._ids = list(self._lanes)
+        self._lines = {key: shapely.LineString(lane.centre) for key, lane in self._lanes.items()}
+        self._tree = shapely.STRtree(list(self._lines.values()))
+
+    def route(self, centre: Pose, targets: Sequence[Target], onward: float) -> Route | None:
+        """The cheapest way to any target, and `onward` metres more. A target without a region needs no way."""
+        starts = self._starts(centre)
+        if not starts:
+            return None
+        if anywhere := [target for target in targets if target.region is None]:
+            first = min(starts, key=lambda key: starts[key][1] + self._bending(self._lanes[key], starts[key][0]))
+            return self._continue(Route([self._lanes[first]], anywhere[0]), onward)
+        found = self._search(starts, [(target, self._reaching(target)) for target in targets])
+        return found and self._continue(found, onward)
+
+    def _near(self, shape: shapely.Geometry, distance: float) -> list[int]:
+        return [self._ids[index] for index in sorted(self._tree.query(shape, "dwithin", distance))]
+
+    def _known(self, keys: Sequence[int | None]) -> list[Lane]:
+        return [self._lanes[key] for key in keys if key in self._lanes]
+
+    def _starts(self, centre: Pose) -> dict[int, tuple[float, float]]:
+        """The lanes that the car may be on, each with its distance along it and the cost of the misfit."""
+        point, starts = shapely.Point(centre.x, centre.y), {}
+        for key in self._near(point, NEARBY):
+            along = self._lines[key].project(point)
+            askew = wrap(heading_at(self._lanes[key], along) - centre.yaw)
+            if abs(askew) < ALIGNED:
+                starts[key] = along, OFFSET_COST * self._lines[key].distance(point) ** 2 + ASKEW_COST * askew**2
+        return starts
+
+    def _reaching(self, target: Target) -> dict[int, float]:
+        """The lanes that run through a target the right way, each with the distance at which it leaves it.
+
+        Lanes that only clip a region, as those of a junction do, are left out.
+        """
+        region = shapely.make_valid(shapely.Polygon(target.region))
+        passes: dict[int, tuple[Array, Array]] = {}
+        for key in self._near(region, NEARBY / 2):
+            along = np.arange(SAMPLING / 2, max(self._lines[key].length, SAMPLING), SAMPLING)
+            distance = shapely.distance(region, shapely.points(points_at(self._lanes[key].centre, along)))
+            heading = heading_at(self._lanes[key], along[np.argmin(distance)])
+            window = target.heading or (-math.pi, math.pi)
+            if abs(wrap(heading - sum(window) / 2)) < np.ptp(window) / 2 + ALIGNED or (distance == 0).mean() > 0.9:
+                passes[key] = along, distance
+        nearest = min((distance.min() for _, distance in passes.values()), default=0.0)
+        within = {key: along[distance <= nearest * 1.05] for key, (along, distance) in passes.items()}
+        longest = max(map(len, within.values()), default=0)
+        return {key: along[-1] for key, along in within.items() if len(along) > 0.6 * longest}
+
+    def _search(
+        self, starts: dict[int, tuple[float, float]], goals: list[tuple[Target, dict[int, float]]]
+    ) -> Route | None:
+        """A node is a lane, and whether it is still beside the car: a goal behind the car there takes a loop."""
+        queue = [(misfit, key, along, (key,)) for key, (along, misfit) in starts.items()]
+        heapq.heapify(queue)
+        settled: set[tuple[int, bool]] = set()
+        while queue:
+            cost, key, along, way = heapq.heappop(queue)
+            if (key, len(way) == 1) in settled:
+                continue
+            settled.add((key, len(way) == 1))
+            for target, leaves_at in goals:
+                if along <= leaves_at.get(key, -math.inf):
+                    return Route(self._known(way), target, len(way) - 1)
+            lane, length = self._lanes[key], self._lines[key].length
+            for successor in self._known(lane.successors):
+                heapq.heappush(queue, (cost + length - along, successor.id, 0.0, (*way, successor.id)))
+            change = CHANGE_COST + DELAY_COST * cost + CRAMPED_COST * (length - along < CHANGE_ROOM)
+            for beside in self._known([lane.left_neighbour, lane.right_neighbour]):
+                abreast = along / max(length, SAMPLING) * self._lines[beside.id].length
+                heapq.heappush(queue, (cost + change, beside.id, abreast, (*way[:-1], beside.id)))
+        return None
+
+    def _bending(self, lane: Lane, start: float = 0.0) -> float:
+        """The cost of taking a lane for no reason: how far it turns, and whether it leads nowhere."""
+        turn = wrap(heading_at(lane, self._lines[lane.id].length) - heading_at(lane, start))
+        return TURN_COST * abs(turn) + DEAD_END_COST * (not lane.successors)
+
+    def _continue(self, route: Route, distance: float) -> Route:
+        """Go straight on beyond a route's last lane, changing out of a lane that ends."""
+        lanes, placed = list(route.lanes), route.target.region is not None
+        while distance > 0:
+            beside = self._known([lanes[-1].left_neighbour, lanes[-1].right_neighbour])
+            exits = [lane for lane in (lanes[-1], *beside) if self._known(lane.successors)]
+            if not exits:
+                return route._replace(lanes=lanes, dead_end=True)
+            if not placed or len(lanes) > len(route.lanes):
+                lanes[-1] = exits[0]
+            lanes.append(min(self._known(exits[0].successors), key=self._bending))
+            distance -= max(self._lines[lanes[-1].id].length, SAMPLING)
+        return route._replace(lanes=lanes)

@@ -1,0 +1,72 @@
+"""What a drive must not do. Each constraint has a slot of the stage; the binding obstacles follow the fixed ones."""
+
+import math
+from typing import Any
+
+from drive_stack.core.arrays import Array
+from drive_stack.planning.bicycle import ACCELERATION, SPEED, STEERING
+from drive_stack.planning.compilation import kernel
+from drive_stack.planning.ilqr import Stage
+from drive_stack.planning.scene import Car, Place, between
+from drive_stack.planning.terms import Term, affine, confine, of_pose, plus, variable
+
+FORWARDS, DRIVE, LOCK, GRIP, STOP, EDGES = range(6)
+FIXED_SLOTS = EDGES + 6  # left and right, at the rear, the centre and the front
+MAX_LATERAL = 6.5  # m/s²
+EDGE_MARGIN = 0.2  # m
+ROUNDING = 0.03  # of |sin| and |cos|, whose corners would stall the solver beside a parallel car
+
+
+@kernel
+def vehicle_limits(stage: Stage, point: Array, lateral: Term, car: Car) -> None:
+    """Each is scaled so that a unit of violation is about as grave as a metre."""
+    confine(stage, FORWARDS, affine(variable(point, SPEED), 2.0, 0.0), 0.0, math.inf)
+    confine(stage, DRIVE, variable(point, ACCELERATION), -car.max_braking, car.max_acceleration)
+    confine(stage, LOCK, affine(variable(point, STEERING), 10 / car.max_steering, 0.0), -10.0, 10.0)
+    confine(stage, GRIP, lateral, -MAX_LATERAL, MAX_LATERAL)
+
+
+@kernel
+def stop_line(stage: Stage, centre: Place, schedule: Any) -> None:
+    confine(stage, STOP, centre.station, -math.inf, schedule["stop"])
+
+
+@kernel
+def road_edges(stage: Stage, slot: int, road: Array, place: Place, car: Car) -> None:
+    """Keep the body's width within the edges at one place on its axis."""
+    here, there, room = road[place.row], road[place.row + 1], car.half_width + EDGE_MARGIN
+    confine(stage, slot, plus(place.offset, -1.0, between(place, here["left"], there["left"])), -math.inf, -room)
+    confine(stage, slot + 1, plus(place.offset, -1.0, between(place, here["right"], there["right"])), room, math.inf)
+
+
+@kernel
+def separation(x: float, y: float, cos: float, sin: float, other: Any, car: Car) -> Term:
+    """The widest gap between the body, centred at (x, y), and a box, along the four axes of their sides.
+
+    It is negative exactly when they overlap, and never more than their distance.
+    """
+    dx, dy = x - other["x"], y - other["y"]
+    along, across = cos * other["cos"] + sin * other["sin"], sin * other["cos"] - cos * other["sin"]
+    c, s = math.sqrt(along**2 + ROUNDING**2), math.sqrt(across**2 + ROUNDING**2)
+    c_by_yaw, s_by_yaw = -along * across / c, along * across / s
+    length, width = other["half_length"], other["half_width"]
+    axes = (  # its direction, whether it turns with the car, and the extents on it: fixed, by |cos|, by |sin|
+        (cos, sin, 1.0, car.half_length, length, width),
+        (-sin, cos, 1.0, car.half_width, width, length),
+        (other["cos"], other["sin"], 0.0, length, car.half_length, car.half_width),
+        (-other["sin"], other["cos"], 0.0, width, car.half_width, car.half_length),
+    )
+    widest = of_pose(-math.inf, 0.0, 0.0, 0.0)
+    for ux, uy, turns, fixed, by_cos, by_sin in axes:
+        apart = dx * ux + dy * uy
+        gap = abs(apart) - fixed - by_cos * c - by_sin * s
+        if gap > widest.value:
+            sign = math.copysign(1.0, apart)
+            swing = turns * (dy * ux - dx * uy) + car.centre_offset * (uy * cos - ux * sin)
+            widest = of_pose(gap, sign * ux, sign * uy, sign * swing - by_cos * c_by_yaw - by_sin * s_by_yaw)
+    return widest
+
+
+@kernel
+def keep_clear(stage: Stage, index: int, gap: Term) -> None:
+    confine(stage, FIXED_SLOTS + index, gap, 0.0, math.inf)

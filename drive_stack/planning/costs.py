@@ -1,0 +1,138 @@
+"""What makes one drive better than another. Each cost is for one step; weights are per square of the term's unit."""
+
+import math
+from typing import Any
+
+from drive_stack.core.arrays import Array
+from drive_stack.planning.bicycle import ACCELERATION, JERK, SPEED, STEERING, STEERING_RATE, STEPS, YAW
+from drive_stack.planning.compilation import kernel
+from drive_stack.planning.ilqr import Stage
+from drive_stack.planning.scene import LANES, Car, Place, between
+from drive_stack.planning.terms import (
+    Term,
+    accumulate,
+    affine,
+    chain,
+    huber,
+    huber_value,
+    outside,
+    plus,
+    square,
+    times,
+    variable,
+)
+
+SPEED_WEIGHT, SPEED_KNEE = 1.0, 2.0
+SPEEDING_WEIGHT = 10.0
+ACCELERATION_WEIGHT, JERK_WEIGHT = 1.2, 0.4
+LANE_WEIGHT, LANE_KNEE = 3.0, 0.6
+LAST_LANE_WEIGHT = 5.0  # the last step's lane stands for the drive beyond the horizon
+HEADING_WEIGHT, DRIFT_WEIGHT = 5.0, 0.5
+SWERVE_WEIGHT, LATERAL_JERK_WEIGHT, STEERING_RATE_WEIGHT = 0.4, 0.2, 6.0
+DISCOMFORT_WEIGHT = 150.0
+COMFORTABLE_LATERAL = 4.0  # m/s²
+HEADWAY_WEIGHT, HEADWAY_KNEE = 0.6, 3.0
+HEADWAY_FADE = 0.6  # m of sideways movement over which a vehicle ceases to be the one ahead
+CHASED_WEIGHT, CHASED_KNEE = 2.0, 2.0
+RISK_WEIGHT, RISK_KNEE = 40.0, 1.0
+RISK_RANGE = 0.5  # m beyond an obstacle's margins
+ARRIVAL_WEIGHTS = (6.0, 60.0, 30.0, 1500.0)  # station, offset, speed, yaw
+
+
+@kernel
+def path_curvature(point: Array, car: Car) -> Term:
+    steering, tan = variable(point, STEERING), math.tan(point[STEERING])
+    return chain(tan / car.wheelbase, steering, (1 + tan**2) / car.wheelbase, steering, 0.0)
+
+
+@kernel
+def speed_cost(stage: Stage, point: Array, step: int, wanted: float, top: Term) -> float:
+    """Early steps weigh more, or the car would put off closing up to a stop for ever."""
+    speed, urgency = variable(point, SPEED), 1.6 - 1.3 * step / STEPS
+    cost = huber(stage, affine(speed, 1.0, -wanted), SPEED_WEIGHT * urgency, SPEED_KNEE)
+    return cost + outside(stage, plus(speed, -1.0, top), -math.inf, 0.0, SPEEDING_WEIGHT, 1.0)
+
+
+@kernel
+def effort_cost(stage: Stage, point: Array, car: Car) -> float:
+    speed, rate = variable(point, SPEED), variable(point, STEERING_RATE)
+    return (
+        square(stage, variable(point, ACCELERATION), ACCELERATION_WEIGHT)
+        + square(stage, variable(point, JERK), JERK_WEIGHT)
+        + square(stage, rate, STEERING_RATE_WEIGHT)
+        + square(stage, times(times(speed, speed), rate), LATERAL_JERK_WEIGHT / car.wheelbase**2)
+    )
+
+
+@kernel
+def discomfort_cost(stage: Stage, point: Array, lateral: Term, car: Car) -> float:
+    cost = outside(stage, variable(point, ACCELERATION), -car.comfortable_braking, math.inf, DISCOMFORT_WEIGHT, 0.5)
+    return cost + outside(stage, lateral, -COMFORTABLE_LATERAL, COMFORTABLE_LATERAL, DISCOMFORT_WEIGHT, 0.5)
+
+
+@kernel
+def lane_cost(stage: Stage, step: int, centre: Place, here: Any, there: Any) -> float:
+    """A valley along each lane, raised by the lane's toll. The lowest one counts."""
+    best, least = 0, math.inf
+    for lane in range(LANES):
+        if here["tolls"][lane] < least:
+            middle = between(centre, here["centres"][lane], there["centres"][lane]).value
+            cost = here["tolls"][lane] + LANE_WEIGHT * huber_value(centre.offset.value - middle, LANE_KNEE)
+            if cost < least:
+                best, least = lane, cost
+    weight = LAST_LANE_WEIGHT if step == STEPS else 1.0
+    error = plus(centre.offset, -1.0, between(centre, here["centres"][best], there["centres"][best]))
+    return weight * here["tolls"][best] + huber(stage, error, weight * LANE_WEIGHT, LANE_KNEE)
+
+
+@kernel
+def alignment_cost(stage: Stage, point: Array, curvature: Term, heading: Term, bend: Term, car: Car) -> float:
+    """The body's centre should move along the road, and turn as the road does."""
+    speed = variable(point, SPEED)
+    askew = plus(plus(variable(point, YAW), car.centre_offset, curvature), -1.0, heading)
+    swerve = times(times(speed, speed), plus(curvature, -1.0, bend))
+    return (
+        square(stage, askew, HEADING_WEIGHT)
+        + square(stage, times(speed, askew), DRIFT_WEIGHT)
+        + square(stage, swerve, SWERVE_WEIGHT)
+    )
+
+
+@kernel
+def headway_cost(stage: Stage, point: Array, centre: Place, other: Any, car: Car) -> float:
+    """Falling short of the gap to something ahead, as far as it is in the car's way."""
+    aside = centre.offset.value - other["offset"]
+    overlap = min(1.0, (other["breadth"] + car.half_width - abs(aside)) / HEADWAY_FADE + 0.5)
+    wanted = car.half_length + car.standstill_gap - other["rear"]
+    shortfall = centre.station.value + car.time_gap * point[SPEED] + wanted
+    if overlap <= 0 or shortfall <= 0 or centre.station.value > other["station"]:
+        return 0.0
+    weight = HEADWAY_WEIGHT * other["lead"]
+    share, share_slope = overlap**2 * (3 - 2 * overlap), 6 * overlap * (1 - overlap) / HEADWAY_FADE
+    accumulate(
+        stage, centre.offset, -math.copysign(weight * share_slope * huber_value(shortfall, HEADWAY_KNEE), aside), 0.0
+    )
+    term = chain(shortfall, centre.station, 1.0, variable(point, SPEED), car.time_gap)
+    return huber(stage, term, weight * share, HEADWAY_KNEE)
+
+
+@kernel
+def chased_cost(stage: Stage, centre: Place, schedule: Any) -> float:
+    """A vehicle close behind only ever urges the car on."""
+    return outside(stage, centre.station, schedule["chased"], math.inf, CHASED_WEIGHT, CHASED_KNEE)
+
+
+@kernel
+def risk_cost(stage: Stage, gap: Term, other: Any) -> float:
+    return outside(stage, gap, RISK_RANGE, math.inf, RISK_WEIGHT * other["risk"], RISK_KNEE)
+
+
+@kernel
+def arrival_cost(stage: Stage, point: Array, centre: Place, schedule: Any) -> float:
+    """Missing the goal's windows, in the steps around the arrival."""
+    terms = centre.station, centre.offset, variable(point, SPEED), variable(point, YAW)
+    windows = schedule["station_window"], schedule["offset_window"], schedule["speed_window"], schedule["yaw_window"]
+    cost = 0.0
+    for i in range(len(terms) if schedule["arrival"] else 0):
+        cost += outside(stage, terms[i], windows[i][0], windows[i][1], schedule["arrival"] * ARRIVAL_WEIGHTS[i], 1.0)
+    return cost

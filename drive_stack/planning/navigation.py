@@ -1,0 +1,169 @@
+"""Where the car is on its course, and the stretch of it that a cycle needs, brought into odom."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+import shapely
+
+from drive_stack.core.arrays import Array
+from drive_stack.core.goal import Goal, Target, Window
+from drive_stack.core.planar import Pose, wrap
+from drive_stack.core.vehicle import Vehicle
+from drive_stack.maps.lane_map import LaneMap
+from drive_stack.maps.routing import ALIGNED, Router
+from drive_stack.planning.course import Course, course_along, course_through
+from drive_stack.planning.scene import SPACING, places_along, row_at
+
+ALIGNMENT_TIME = 0.5  # s in which a correction of the map frame is taken up
+ALIGNMENT_SPEED, ALIGNMENT_TURN_RATE = 0.5, 0.05  # m/s and rad/s, the fastest that the road is seen to move
+RELOCATED = 5.0  # m of correction beyond which the car is somewhere else, and is routed afresh
+ASTRAY = 2.5  # m outside the edges, likewise
+BEHIND = 40.0  # m of road kept behind the car
+SIGHT_TIME, LEAST_SIGHT = 8.0, 100.0  # s and m of road ahead
+RETRY_TIME = 1.0  # s between searches for a route
+NO_TASK = "a goal or a route"
+
+
+class Destination(NamedTuple):
+    """A target in the course's terms. Without a region its windows are endless."""
+
+    target: Target = Target()
+    stations: Window = (-math.inf, math.inf)
+    offsets: Window = (-math.inf, math.inf)
+
+
+class View(NamedTuple):
+    """The course from a little behind the car, in odom, with stations from its first row."""
+
+    course: Course
+    destination: Destination
+    station: float  # of the body's centre
+    offset: float
+    turn: float  # rad, from a heading in the map to one in odom
+
+
+def destination_on(course: Course, target: Target) -> Destination:
+    """The first stretch of the course that is abreast of the target, and the target's breadth in its middle."""
+    if target.region is None:
+        return Destination(target)
+    region, fine = shapely.make_valid(shapely.Polygon(target.region)), 0.25
+    rows = np.arange(min(max(0, course.arrival_row - 1), len(course.road) - 1), len(course.road) - 0.9, fine)
+    x, y, cos, sin, own = (
+        np.interp(rows, np.arange(len(course.road)), column)
+        for column in (*(course.road[name] for name in ("x", "y", "cos", "sin")), course.own_lane)
+    )
+    distance = shapely.distance(region, shapely.points(x - own * sin, y + own * cos))
+    abreast = np.append(distance <= distance.min() * 1.02, False)
+    first = int(np.argmax(abreast))
+    last = first + int(np.argmin(abreast[first:])) - 1
+    middle = (first + last) // 2
+    offsets = own[middle] + np.arange(-8.0, 8.0, fine / 5)
+    across = shapely.distance(
+        region, shapely.points(x[middle] - offsets * sin[middle], y[middle] + offsets * cos[middle])
+    )
+    inside = offsets[across <= across.min()]
+    return Destination(target, (rows[first] * SPACING, rows[last] * SPACING), (inside[0], inside[-1]))
+
+
+def nearest_row(course: Course, centre: Pose, rows: slice) -> int:
+    """The first row that is about as near as any and runs the car's way: a lap begins at its start."""
+    road = course.road[rows]
+    misfit = np.hypot(road["x"] - centre.x, road["y"] - centre.y)
+    misfit += RELOCATED * (np.abs(wrap(road["heading"] - centre.yaw)) > ALIGNED)
+    return int(np.argmax(misfit < misfit.min() + SPACING))
+
+
+class Navigator:
+    def __init__(self, vehicle: Vehicle, lane_map: LaneMap | None) -> None:
+        self.waiting_for = NO_TASK
+        self._vehicle, self._lane_map = vehicle, lane_map
+        self._router = Router(lane_map) if lane_map else None
+        self._task: Goal | Array | None = None
+        self._odom_from_map: Pose | None = None
+        self._course: Course | None = None
+        self._destination = Destination()
+        self._row = 0
+        self._searched_at = -math.inf
+
+    def assign(self, task: Goal | Array | None) -> None:
+        """Head for a goal, or along points (N, 2)."""
+        self._task, self._course, self._searched_at = task, None, -math.inf
+
+    def align(self, odom_from_map: Pose, pose: Pose, elapsed: float) -> None:
+        """Move the map towards where the estimator now has it, about the car and gently, so the wheel is not jerked."""
+        believed = (self._odom_from_map or odom_from_map).inverse().compose(pose)
+        error = believed.inverse().compose(odom_from_map.inverse().compose(pose))
+        distance = math.hypot(error.x, error.y)
+        if distance > RELOCATED or abs(error.yaw) > ALIGNED / 2:
+            self.assign(self._task)
+        elif math.isfinite(elapsed):
+            share = min(1.0, elapsed / ALIGNMENT_TIME)
+            shift = min(share, ALIGNMENT_SPEED * elapsed / max(distance, 1e-9))
+            turn = min(share, ALIGNMENT_TURN_RATE * elapsed / max(abs(error.yaw), 1e-9))
+            error = Pose(error.x * shift, error.y * shift, error.yaw * turn)
+        self._odom_from_map = pose.compose(believed.compose(error).inverse())
+
+    def view(self, centre: Pose, speed: float, now: float) -> View | None:
+        """The course about the body's centre, given in odom. None if there is none, and `waiting_for` says why."""
+        if self._task is None or self._odom_from_map is None:
+            self.waiting_for = NO_TASK if self._task is None else "the vehicle's place in the map frame"
+            return None
+        placed = self._odom_from_map.inverse().compose(centre)
+        sight = max(LEAST_SIGHT, SIGHT_TIME * speed)
+        if self._needs_route(placed, sight) and abs(now - self._searched_at) >= RETRY_TIME:
+            self._searched_at = now
+            self._find_course(placed, 3 * sight)
+        if self._course is None:
+            return None
+        station, offset = self._advance(self._course, placed)
+        first = max(0, self._row - row_at(BEHIND))
+        end = max(station + sight, min(self._destination.stations[1], station + 10 * sight) if self._timed else 0.0)
+        course = self._course.cut(first, row_at(end) + 2)
+        road, turn = course.road, self._odom_from_map.yaw
+        turn += math.tau * round((centre.yaw - turn - road["heading"][self._row - first]) / math.tau)
+        road["x"], road["y"] = self._odom_from_map.apply(course.line).T
+        road["heading"] += turn
+        road["cos"], road["sin"] = np.cos(road["heading"]), np.sin(road["heading"])
+        near, far = (bound - first * SPACING for bound in self._destination.stations)
+        return View(course, self._destination._replace(stations=(near, far)), station - first * SPACING, offset, turn)
+
+    @property
+    def _timed(self) -> bool:
+        return self._destination.target.time is not None and self._destination.target.region is not None
+
+    def _advance(self, course: Course, placed: Pose) -> tuple[float, float]:
+        station, offset, _ = places_along(course.road, np.array([self._row]), np.array([[placed[:2]]]))
+        self._row = min(max(self._row, row_at(station.item())), len(course.road) - 1)
+        return station.item(), offset.item()
+
+    def _needs_route(self, placed: Pose, sight: float) -> bool:
+        if self._course is None:
+            return True
+        station, offset = self._advance(self._course, placed)
+        right, left = self._course.passing_edges[self._row]
+        running_out = not self._course.dead_end and station + sight > len(self._course.road) * SPACING
+        if running_out and station > self._destination.stations[1]:  # the goal is behind, and the road goes on
+            self._task = Goal((Target(),))
+        return isinstance(self._task, Goal) and (running_out or not right - ASTRAY < offset < left + ASTRAY)
+
+    def _find_course(self, placed: Pose, onward: float) -> None:
+        self._course = None
+        if isinstance(self._task, np.ndarray):
+            points = self._task if np.ptp(self._task, axis=0).any() else np.array([placed[:2], self._task[0]])
+            course, target, rows = course_through(points, self._vehicle), Target(), slice(None)
+        elif self._task and self._router and self._lane_map:
+            route = self._router.route(placed, self._task.targets, onward)
+            if route is None:
+                self.waiting_for = "a goal that the lanes lead to from here"
+                return
+            course, target = course_along(route, self._lane_map, self._vehicle), route.target
+            rows = slice(row_at(shapely.LineString(route.lanes[0].centre).length) + 1)
+        else:
+            self.waiting_for = "a map to find the goal on, or a route"
+            return
+        self._row = nearest_row(course, placed, rows)
+        if abs(wrap(course.road["heading"][self._row] - placed.yaw)) > ALIGNED:
+            self.waiting_for = "a route that leads the way the vehicle faces"
+            return
+        self._course, self._destination = course, destination_on(course, target)

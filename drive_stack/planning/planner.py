@@ -1,0 +1,175 @@
+"""The planner: from the vehicle's state and the forecasts to a verified plan, and from that to commands."""
+
+import math
+
+import numpy as np
+
+from drive_stack.control.actuators import STALE, Actuators, Kinematics, clip
+from drive_stack.control.following import STOPPING_BRAKE, follow
+from drive_stack.core.arrays import Array
+from drive_stack.core.driving import Command, Plan
+from drive_stack.core.errors import InputError
+from drive_stack.core.goal import Goal
+from drive_stack.core.planar import Pose
+from drive_stack.core.sensors import SteeringSample
+from drive_stack.core.state import EgoState, Motion
+from drive_stack.core.traffic import Forecasts
+from drive_stack.core.vehicle import Vehicle
+from drive_stack.maps.lane_map import LaneMap
+from drive_stack.planning.bicycle import ACCELERATION, SPEED, STEERING, STEPS, TIMES, YAW, X, Y
+from drive_stack.planning.braking import brake_along, only_creeps
+from drive_stack.planning.lanes import may_pass, open_lanes
+from drive_stack.planning.navigation import NO_TASK, Navigator, View
+from drive_stack.planning.obstacles import Traffic, assess_traffic, sample, unplaced
+from drive_stack.planning.pacing import Pacer
+from drive_stack.planning.parameters import PlannerParameters
+from drive_stack.planning.problem import Driving
+from drive_stack.planning.scene import Car, row_at
+from drive_stack.planning.starts import candidates, shifted
+from drive_stack.planning.verification import Verifier
+
+MAX_JERK = 12.0  # m/s³
+RESERVE = 0.93  # of the steering and drive limits is planned with; the rest is left to feedback
+
+
+class Planner:
+    def __init__(self, vehicle: Vehicle, parameters: PlannerParameters, lane_map: LaneMap | None) -> None:
+        vehicle.require_body()
+        self.waiting_for = NO_TASK
+        self._vehicle, self._parameters = vehicle, parameters
+        self._car = Car._make(
+            float(value)
+            for value in (
+                vehicle.wheelbase,
+                vehicle.centre_offset,
+                vehicle.length / 2,
+                vehicle.width / 2,
+                RESERVE * vehicle.max_steering_angle,
+                RESERVE * vehicle.max_acceleration,
+                vehicle.max_braking,
+                min(parameters.comfortable_braking, vehicle.max_braking),
+                parameters.time_gap,
+                parameters.standstill_gap,
+            )
+        )
+        self._navigator, self._actuators = Navigator(vehicle, lane_map), Actuators(vehicle)
+        self._goal_began: float | None = None
+        self._cruise = parameters.cruise_speed
+        self._plan: Plan | None = None
+        self._points: Array | None = None  # the solution behind the last plan
+        self._planned_from = -math.inf
+
+    def set_goal(self, goal: Goal) -> None:
+        self._navigator.assign(goal)
+        self._goal_began = None
+
+    def set_route(self, points: Array) -> None:
+        """Follow points (N, 2) of the map frame, and stop at the last. No points cancel the route."""
+        points = np.asarray(points, float).reshape(-1, 2)
+        if not np.isfinite(points).all():
+            self._navigator.assign(None)
+            raise InputError("the route has a point that is not finite: send it again without that point")
+        self._navigator.assign(points if len(points) else None)
+
+    def observe(self, state: EgoState) -> None:
+        motion, last = state.local, self._actuators.motion
+        if not math.isfinite(motion.stamp + sum(motion.pose) + motion.speed + motion.turn_rate[2]):
+            return
+        if last and -STALE < motion.stamp - last.stamp < 0:
+            return
+        self._actuators.observe(motion)
+        if state.odom_from_map and math.isfinite(sum(state.odom_from_map)):
+            elapsed = abs(motion.stamp - last.stamp) if last and self._actuators.engaged else math.inf
+            self._navigator.align(state.odom_from_map, motion.pose, elapsed)
+        if not self._actuators.engaged:
+            self._cruise = max(self._parameters.cruise_speed, motion.speed)
+
+    def observe_steering(self, sample: SteeringSample) -> None:
+        self._actuators.observe_steering(sample.stamp, self._vehicle.road_wheel_angle(sample))
+
+    def observe_command(self, command: Command) -> None:
+        """Take note of what the gate really sent."""
+        self._actuators.observe_command(command)
+
+    def set_engaged(self, engaged: bool, now: float) -> None:
+        self._actuators.engaged = engaged
+        if engaged and self._goal_began is None:
+            self._goal_began = now
+
+    def plan(self, forecasts: Forecasts) -> Plan | None:
+        """Answer a perception frame. None while that cannot be done, and `waiting_for` says why."""
+        motion, self._plan = self._actuators.motion, None
+        if motion is None or not abs(forecasts.stamp - motion.stamp) < 2 * STALE:
+            self.waiting_for = "odometry as recent as the forecasts"
+            return None
+        start = self._actuators.predict(max(motion.stamp, forecasts.stamp) + self._vehicle.actuator_delay)
+        view = self._navigator.view(start.pose.compose(Pose(self._car.centre_offset)), start.speed, start.time)
+        self.waiting_for = "" if view else self._navigator.waiting_for
+        if view is None:
+            return None
+
+        problem, traffic = self._prepare(start, view, forecasts)
+        options = [] if unplaced(forecasts) else self._optimise(problem, view, start.time)
+        verifier = Verifier(problem.road, problem.rows[0], traffic, self._car)
+        points = next((points for points in options if verifier.first_fault(points) == math.inf), None)
+        if points is None:
+            points = self._fall_back(problem, options, verifier)
+
+        self._points, self._planned_from = points, start.time
+        if only_creeps(points):
+            points = brake_along(problem.start, None, STOPPING_BRAKE, self._car.wheelbase)
+        x, y, yaw, speed, acceleration, steering = points[:, [X, Y, YAW, SPEED, ACCELERATION, STEERING]].T
+        time = start.time - forecasts.stamp + TIMES
+        self._plan = Plan(forecasts.stamp, time, x, y, yaw, np.maximum(speed, 0.0), acceleration, steering)
+        return self._plan
+
+    def command(self, now: float) -> Command | None:
+        """What follows the newest plan. None without a plan or a recent state."""
+        motion = self._actuators.motion
+        if self._plan is None or motion is None or not abs(now - motion.stamp) < STALE:
+            return None
+        return follow(self._plan, self._actuators, now)
+
+    def _prepare(self, start: Kinematics, view: View, forecasts: Forecasts) -> tuple[Driving, Traffic]:
+        vehicle, parameters, car = self._vehicle, self._parameters, self._car
+        traffic = assess_traffic(sample(forecasts, start.time - forecasts.stamp), view, start.speed, car, parameters)
+        clock = 0.0 if self._goal_began is None else start.time - self._goal_began
+        pacer = Pacer(view, start.speed, clock, vehicle, parameters)
+        schedule = pacer.schedule(self._cruise)
+        schedule["chased"] = traffic.chased
+        passing = parameters.use_oncoming_lane and may_pass(view, traffic, start.speed)
+        open_lanes(view, passing, pacer.arrival.time, start.pose.yaw, car)
+        state = (*start.pose, start.speed, start.acceleration, clip(start.steering, car.max_steering))
+        jerk, rate = float(min(MAX_JERK, vehicle.max_jerk)), RESERVE * vehicle.max_steering_rate
+        road, rows = view.course.road, np.full(STEPS + 2, row_at(view.station))
+        rows = rows.clip(max=len(road) - 1)
+        return Driving(
+            tuple(map(float, state)), (-jerk, -rate), (jerk, rate), car, road, schedule, traffic.obstacles, rows
+        ), traffic
+
+    def _optimise(self, problem: Driving, view: View, time: float) -> list[Array]:
+        elapsed, last = time - self._planned_from, None
+        if self._points is not None and 0 <= elapsed < 2 * STALE:
+            last = shifted(self._points, elapsed, problem.start)
+        return [candidate.points for candidate in candidates(problem, view.offset, last)]
+
+    def _fall_back(self, problem: Driving, options: list[Array], verifier: Verifier) -> Array:
+        """The gentlest stop that passes the check, or else whatever puts off the fault for longest."""
+        car, path = self._car, options[0] if options else self._points
+        stops = [
+            brake_along(problem.start, path, braking, car.wheelbase)
+            for braking in (car.comfortable_braking, car.max_braking)
+        ]
+        if verifier.first_fault(stops[0]) == math.inf:
+            return stops[0]
+        return max([stops[1], *options], key=verifier.first_fault)
+
+
+def warm_up() -> None:
+    """Compile the kernels, or load them from disk, by planning once."""
+    planner = Planner(Vehicle(wheelbase=2.7, length=4.5, width=1.8, rear_overhang=0.9), PlannerParameters(), None)
+    planner.set_route(np.array([[0.0, 0.0], [50.0, 0.0]]))
+    still = (0.0, 0.0, 0.0)
+    planner.observe(EgoState(Motion(0.0, still, (0.0, 0.0, 0.0, 1.0), still, still), Pose()))
+    shapes = (0,), (0, 1), (0, 1, 1, 2), (0, 1, 1, 2), (0, 1, 1), (0, 1, 1), (0, 2), (0,)
+    planner.plan(Forecasts(0.0, np.zeros(1), *map(np.zeros, shapes)))
