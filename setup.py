@@ -32,6 +32,7 @@ setup(
     entry_points={
         "console_scripts": [
             "drive-stack = drive_stack.cli.main:main",
+            "prepare_launch = drive_stack.nodes.preparation:main",
             *(f"{node} = drive_stack.nodes.executables:{node}" for node in NODES),
         ]
     },

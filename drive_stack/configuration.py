@@ -58,6 +58,11 @@ class Parameters:
     goal: str = parameter("", "A YAML file with the goal to start with")
     use_sim_time: bool = parameter(False, "The nodes take their time from /clock")
 
+    def picked_topics(self) -> dict[str, str]:
+        """The topic of a bag that each input is read from; "" where it is to be found."""
+        sensors = {"imu/data": self.imu.topic, "gnss/fix": self.gnss.topic, "wheel/odometry": self.wheel.topic}
+        return {**sensors, "joint_states": self.steering.topic}
+
 
 def load_parameters(
     files: Sequence[Path] = (),

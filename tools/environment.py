@@ -120,6 +120,7 @@ def set_up(home: Path) -> None:
             create_python(prefix, log)
         else:
             step("a virtual environment", log, sys.executable, "-m", "venv", "--system-site-packages", prefix)
+            step("checking that this python3 is the one of the sourced ROS 2", log, python, "-c", "import rclpy.node")
         (prefix / ".complete").touch()
     if fetched and once(tree):
         fetch_ros(tree, python, log)

@@ -12,6 +12,7 @@ from drive_stack.core.state import Health, Motion
 from drive_stack.core.vehicle import Vehicle
 
 PERIOD = 0.02  # s between commands
+STEERING_PLAY = 0.02  # rad; a wheel further than this from its command is taken to be in other hands
 LEAST_RATE = 1e-3  # keeps a magnitude from becoming zero on the wire
 
 
@@ -22,7 +23,7 @@ class Gate:
         vehicle.require_body()
         self._vehicle, self._parameters = vehicle, parameters
         self.engaged = False
-        self.reason = "not engaged yet"  # why it is disengaged
+        self.reason = ""  # why it last disengaged
         self._motion: Motion | None = None  # these three hold the last finite value
         self._plan: Plan | None = None
         self._command: Command | None = None
@@ -82,16 +83,16 @@ class Gate:
     def engage(self, now: float) -> str:
         """Engage if the stack is healthy. Returns why not, or ""."""
         refusal = self.obstacle_to_driving(now)
-        if refusal:
-            self.disengage(refusal)
-        else:
+        if not refusal:
             self.engaged, self.reason, self._stop = True, "", None
         return refusal
 
     def disengage(self, reason: str) -> None:
-        if self.engaged and self._plan and self._motion:
-            self._stop = Stop(self._vehicle, self._plan, self._motion, self._parameters.odometry_timeout)
+        if not self.engaged:
+            return
         self.engaged, self.reason = False, reason
+        if self._plan and self._motion:
+            self._stop = Stop(self._vehicle, self._plan, self._motion, self._parameters.odometry_timeout)
 
     def check(self, now: float) -> None:
         """Disengage if anything has gone wrong."""
@@ -108,7 +109,11 @@ class Gate:
 
     def _finite(self, name: str, values: object) -> bool:
         finite = bool(np.isfinite(np.asarray(values, float)).all())
-        (self._not_finite.discard if finite else self._not_finite.add)(name)
+        if finite:
+            self._not_finite.discard(name)
+        else:
+            self._not_finite.add(name)
+            self.disengage(f"the {name} is empty or not finite")
         return finite
 
     def _speed(self, now: float) -> float:
@@ -129,12 +134,13 @@ class Gate:
         return self._sent.steering_angle
 
     def _stop_command(self, now: float, speed: float) -> Command:
-        steering, braking = self._present_steering(now), self._parameters.stop_deceleration
-        if speed < STANDSTILL:
-            # Commanding the measured angle at rest would walk the wheel by the sensor's offset, cycle after cycle.
-            self._stop, steering = None, self._sent.steering_angle if self._sent.stamp else steering
-        elif self._stop:
-            steering, braking = self._stop.steering(now, speed, steering), max(braking, self._stop.planned_braking)
+        present, braking = self._present_steering(now), self._parameters.stop_deceleration
+        if self._stop and speed >= STANDSTILL:
+            steering, braking = self._stop.steering(now, speed, present), max(braking, self._stop.planned_braking)
+        else:
+            # Leave the wheel where it is. Echoing every reading would walk it by the sensor's offset each cycle.
+            held = self._sent.steering_angle
+            steering, self._stop = held if abs(present - held) < STEERING_PLAY else present, None
         return Command(now, steering, self._vehicle.max_steering_rate, 0.0, braking, self._vehicle.max_jerk)
 
     def _limited(self, command: Command, speed: float) -> Command:

@@ -8,6 +8,7 @@ from scipy.spatial.transform import Rotation
 
 from drive_stack.core.arrays import Array
 from drive_stack.core.declaration import parameter
+from drive_stack.core.state import Motion
 
 
 @dataclass(frozen=True)
@@ -22,6 +23,18 @@ class StaticTransform(NamedTuple):
     child: str
     translation: tuple[float, float, float]
     rotation: tuple[float, float, float, float]  # quaternion (x, y, z, w)
+
+
+def edge_of(parent: str, child: str, motion: Motion) -> StaticTransform:
+    """The edge from a fixed frame to the vehicle, at the motion's stamp."""
+    return StaticTransform(parent, child, motion.position, motion.orientation)
+
+
+def edge_between(parent: str, child: str, in_parent: Motion, in_child: Motion) -> StaticTransform:
+    """The edge between two fixed frames, from one motion as seen in each."""
+    rotation = Rotation.from_quat(in_parent.orientation) * Rotation.from_quat(in_child.orientation).inv()
+    translation = np.array(in_parent.position) - rotation.apply(in_child.position)
+    return StaticTransform(parent, child, tuple(translation), tuple(rotation.as_quat()))
 
 
 class FrameTree:

@@ -22,6 +22,13 @@ class Target:
     speed: Window | None = None  # m/s
     heading: Window | None = None  # rad, anticlockwise from the first to the second
 
+    def __post_init__(self) -> None:
+        if self.region is not None and (len(self.region) < 3 or not np.isfinite(self.region).all()):
+            raise ValueError("a region needs at least three corners, all finite")
+        for name, window in (("time", self.time), ("speed", self.speed), ("heading", self.heading)):
+            if window is not None and not window[0] <= window[1]:
+                raise ValueError(f"{name} must run from low to high")
+
     def holds(self, time: float, centre: Pose, speed: float) -> bool:
         """Whether the body's centre, at this time and speed, meets the target."""
         return (
@@ -37,6 +44,10 @@ class Goal:
     """Reached when any one of its targets holds."""
 
     targets: tuple[Target, ...]
+
+    def __post_init__(self) -> None:
+        if not self.targets:
+            raise ValueError("a goal needs at least one target")
 
     @classmethod
     def stop_at(cls, centre: Pose) -> "Goal":

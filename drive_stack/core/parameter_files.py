@@ -1,5 +1,6 @@
 """Reading ROS 2 parameter files, and checking values against their declarations."""
 
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import fields, is_dataclass, replace
 from difflib import get_close_matches
@@ -63,7 +64,8 @@ def _addresses(pattern: str, nodes: Sequence[str], namespace: str | None, path: 
     if namespace is None:
         return bool(named)
     names = ["/" + f"{namespace.strip('/')}/{node}".lstrip("/") for node in named]
-    return any(fnmatchcase(name, pattern.replace("/**", "*")) for name in names)
+    expression = re.escape(pattern).replace(r"/\*\*", "(/[^/]+)*?").replace(r"\*", "[^/]*")
+    return any(re.fullmatch(expression, name) for name in names)
 
 
 def _flatten(content: Mapping[str, object], prefix: str = "") -> Iterator[tuple[str, object]]:

@@ -1,0 +1,71 @@
+"""Subscriptions that several nodes make."""
+
+from collections.abc import Callable
+from typing import Any
+
+from drive_stack.core.frames import FrameTree
+from drive_stack.core.sensors import SteeringSample
+from drive_stack.core.state import EgoState, Estimate, Motion
+from drive_stack.messages.sensors import read_steering, read_transforms
+from drive_stack.messages.state import read_motion
+from drive_stack.nodes import topics
+from drive_stack.nodes.base import StackNode
+
+PAIRING_DEPTH = 64  # messages of one odometry topic that are kept while the other catches up
+PLACEMENT_LIFE = 1.0  # s for which the map's place in odom stands without a new pair
+
+
+def subscribe_mounts(node: StackNode, frames: FrameTree) -> None:
+    def receive(message: Any) -> None:
+        for edge in read_transforms(message):
+            frames.add(edge)
+
+    node.subscribe(topics.TF_STATIC, receive)
+
+
+def subscribe_steering(node: StackNode, callback: Callable[[SteeringSample], object]) -> None:
+    def receive(message: Any) -> None:
+        if sample := read_steering(message):
+            callback(sample)
+
+    node.subscribe(topics.JOINTS, receive)
+
+
+class OdometryPairs:
+    """Joins the estimator's two odometries of one stamp into the Estimate that they came from."""
+
+    def __init__(
+        self,
+        node: StackNode,
+        on_pair: Callable[[Estimate], object],
+        on_local: Callable[[Motion], object] = lambda motion: None,
+    ) -> None:
+        self._on_pair = on_pair
+        self._local: dict[float, Motion] = {}
+        self._world: dict[float, Motion] = {}
+        node.subscribe(topics.ODOMETRY, lambda message: self._keep(self._world, message))
+        node.subscribe(topics.LOCAL_ODOMETRY, lambda message: on_local(self._keep(self._local, message)))
+
+    def _keep(self, waiting: dict[float, Motion], message: Any) -> Motion:
+        motion = read_motion(message)
+        waiting[motion.stamp] = motion
+        if motion.stamp in self._local and motion.stamp in self._world:
+            self._on_pair(Estimate(self._local.pop(motion.stamp), self._world.pop(motion.stamp)))
+        elif len(waiting) > PAIRING_DEPTH:
+            del waiting[next(iter(waiting))]
+        return motion
+
+
+def subscribe_state(node: StackNode, callback: Callable[[EgoState], object]) -> None:
+    """Hand on each local odometry at once, with the map's place from the newest pair."""
+    newest: EgoState | None = None
+
+    def on_pair(estimate: Estimate) -> None:
+        nonlocal newest
+        newest = EgoState.of(*estimate)
+
+    def on_local(motion: Motion) -> None:
+        placed = newest is not None and abs(motion.stamp - newest.local.stamp) <= PLACEMENT_LIFE
+        callback(EgoState(motion, newest.odom_from_map if newest and placed else None))
+
+    OdometryPairs(node, on_pair, on_local)
