@@ -47,9 +47,7 @@ def lane_map(scenario: Any, plane: MapPlane | None) -> LaneMap:
     network = scenario.lanelet_network
     kinds = {lanelet.lanelet_id: {kind.value for kind in lanelet.lanelet_type} for lanelet in network.lanelets}
     for_cars = {name for name in kinds if not kinds[name] & NOT_FOR_CARS}
-    lanes = {
-        each.lanelet_id: _lane(each, network, for_cars) for each in network.lanelets if each.lanelet_id in for_cars
-    }
+    lanes = {name: _lane(network.find_lanelet_by_id(name), network, for_cars) for name in kinds if name in for_cars}
     crosswalks = [
         np.concatenate([each.left_vertices, each.right_vertices[::-1]])[:, :2]
         for each in network.lanelets
@@ -73,10 +71,9 @@ def _lane(lanelet: Any, network: Any, for_cars: set[int]) -> Lane:
     ]
     return Lane(
         lanelet.lanelet_id,
-        *(
-            np.array(line[:, :2], float)
-            for line in (lanelet.center_vertices, lanelet.left_vertices, lanelet.right_vertices)
-        ),
+        centre=lanelet.center_vertices[:, :2],
+        left=lanelet.left_vertices[:, :2],
+        right=lanelet.right_vertices[:, :2],
         successors=tuple(name for name in lanelet.successor if name in for_cars),
         left_neighbour=left if lanelet.adj_left_same_direction else None,
         right_neighbour=right if lanelet.adj_right_same_direction else None,

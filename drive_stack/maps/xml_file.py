@@ -1,12 +1,13 @@
 """XML files, read without entities or network."""
 
 from pathlib import Path
+from typing import TypeAlias
 
 from lxml import etree
 
 from drive_stack.core.errors import InputError
 
-Element = etree._Element
+Element: TypeAlias = etree._Element
 
 
 def read_xml(path: Path) -> Element:

@@ -3,10 +3,12 @@
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from drive_stack.configuration import Parameters
 from drive_stack.core.documents import read_document
 from drive_stack.core.errors import InputError
 from drive_stack.core.geodesy import MapPlane
 from drive_stack.core.goal import Goal
+from drive_stack.core.parameter_files import updated
 from drive_stack.core.planar import Pose
 from drive_stack.datasets.agents import Agent
 from drive_stack.datasets.map_files import read_map
@@ -75,6 +77,7 @@ def _placed(lane_map: LaneMap, file: Path) -> tuple[LaneMap, dict[str, object]]:
 
 def _from_yaml(path: Path) -> Scenario:
     file = read_document(ScenarioFile, path)
+    updated(Parameters(), file.parameters, path)  # for its errors, which then name this file
     map_file = _find(path.parent, file.map, ".osm")
     lane_map, parameters = _placed(read_map(map_file), map_file)
     agents = []

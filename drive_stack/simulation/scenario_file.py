@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass, field
 from typing import Annotated, Literal
 
-from pydantic import Field
+from pydantic import AfterValidator, Discriminator, Field, Tag
 
 from drive_stack.core.goal import Goal
 from drive_stack.core.planar import Pose
@@ -63,11 +63,29 @@ class Script:
     size: tuple[Positive, Positive] | None = None  # length and width
 
 
+def _checked(goal: Goal) -> Goal:
+    if not goal.targets:
+        raise ValueError("give at least one target")
+    for target in goal.targets:
+        if target.region is not None and len(target.region) < 3:
+            raise ValueError("a region needs three corners or more")
+        if any(window and not window[0] <= window[1] for window in (target.time, target.speed, target.heading)):
+            raise ValueError("a window runs from low to high")
+    return goal
+
+
+# Told apart by their keys, so that a mistake in one is not also reported as a mistake in the other.
+PoseOrTargets = Annotated[
+    Annotated[Place, Tag("pose")] | Annotated[Goal, AfterValidator(_checked), Tag("full")],
+    Discriminator(lambda goal: "full" if isinstance(goal, dict) and "targets" in goal else "pose"),
+]
+
+
 @dataclass(frozen=True)
 class ScenarioFile:
     map: str  # a file, relative to the scenario, or the name of a shipped map
     start: Start
-    goal: Place | Goal  # a pose to stop at, or targets
+    goal: PoseOrTargets  # a pose to stop at, or a full goal
     time_limit: Positive  # s
     agents: dict[str, Script] = field(default_factory=dict)
     gnss_outages: tuple[Outage, ...] = ()
