@@ -1,0 +1,129 @@
+"""A fix: `value` is the antenna's x, y and z in the map frame, the last NaN if unknown, and `variance` is theirs.
+
+A fix that is far off is refused. When they all are, the filter may be the one that is wrong: after a while it goes
+to where they say, and calls itself suspect. So nothing locks out, and a short burst of false fixes moves nothing.
+"""
+
+import math
+
+from drive_stack.core.sensors import Vector
+from drive_stack.estimation import ekf
+from drive_stack.estimation import states as s
+from drive_stack.estimation.compiled import kernel
+from drive_stack.estimation.fusion import alignment, placement, receiver
+from drive_stack.estimation.fusion.constraints import move_off
+from drive_stack.estimation.observations import Model, Observation
+from drive_stack.estimation.records import Belief, Outcome, Sample, Sensor, present
+from drive_stack.estimation.vectors import UP, read
+
+PLACING_VARIANCE = 0.2**2  # rad², of a heading about which the filter can linearise
+GATE = 4.0  # standard deviations, beyond which a fix counts as a jump
+SMALL_JUMP = 0.15**2  # m², what a jump is allowed beside the receiver's own error
+PATIENCE = (8.5, 3.0)  # s of refusals: with a pose that fixes had borne out, and with one they had not
+OUTAGE = 15.0  # s without a fix after which the pose is no longer borne out
+SUSPECT_TIME = 30.0  # s
+UNKNOWN_PIVOT = 1.0**2  # m², where the antenna's mount is not given
+DOUBTED = (s.VX, s.GYRO_BIAS_Z, s.WHEEL_SCALE, s.STEERING_OFFSET, s.PITCH)  # what may have led the filter astray
+DOUBT = (3.0**2, 0.003**2, 0.02**2, 0.005**2, 0.02**2)
+
+
+@kernel
+def fuse_fix(belief: Belief, sample: Sample) -> Outcome:
+    stated = (sample.variance[0] + sample.variance[1]) / 2
+    if not belief.receiver.stated and not sample.mounted:
+        belief.covariance[s.PIVOT, s.PIVOT] += UNKNOWN_PIVOT
+    if belief.now - belief.fused_at[Sensor.GNSS.value] > OUTAGE:
+        belief.confirmed = False
+    receiver.age_error(belief, stated, sample.variance[2] / stated)
+    if belief.placed and agrees(belief, sample, stated):
+        fuse_agreeing(belief, sample, stated)
+        return Outcome.FUSED
+    if not belief.placed:
+        alignment.fuse_chord_speed(belief, sample, stated)
+    alignment.add_pair(belief, sample, stated)
+    yaw, variance = alignment.heading(belief, stated)
+    if belief.placed:
+        refused_before = belief.last_outcome[Sensor.GNSS.value] == Outcome.OUTLIER.value
+        patience = PATIENCE[0 if belief.confirmed else 1]
+        if not refused_before or belief.now - belief.refused_since[Sensor.GNSS.value] < patience:
+            return Outcome.OUTLIER
+        give_way(belief)
+    if variance < PLACING_VARIANCE:
+        placement.set_heading(belief, yaw, variance)
+    if variance < PLACING_VARIANCE or belief.placed:
+        white = receiver.white_noise(belief, stated, receiver.ALONG)
+        noise = white, white, vertical_noise(belief, sample)
+        placement.set_position(belief, Model.FIX, read(sample.place, 0), read(sample.value, 0), noise)
+    return Outcome.FUSED
+
+
+@kernel
+def component(belief: Belief, sample: Sample, direction: int) -> tuple[Observation, float]:
+    """A fix along or across the direction of travel: what it observes, and its value."""
+    angle = belief.state[s.YAW] + direction * math.pi / 2
+    axis = math.cos(angle), math.sin(angle), 0.0
+    return fix_along(sample, axis), axis[0] * sample.value[0] + axis[1] * sample.value[1]
+
+
+@kernel
+def fix_along(sample: Sample, axis: Vector) -> Observation:
+    return Observation(Model.FIX, axis, read(sample.place, 0), 0.0, 0.0)
+
+
+@kernel
+def vertical_noise(belief: Belief, sample: Sample) -> float:
+    return max(belief.receiver.white, 1.0) * sample.variance[2] + receiver.LEAST_WHITE
+
+
+@kernel
+def agrees(belief: Belief, sample: Sample, stated: float) -> bool:
+    """Whether a fix is where it should be, or off by no more than the receiver's error could jump."""
+    for direction in range(2):
+        what, value = component(belief, sample, direction)
+        expected, variance = ekf.expect(belief, what)
+        variance += receiver.white_noise(belief, stated, direction) + belief.receiver.level + SMALL_JUMP
+        if abs(value - expected) > GATE * math.sqrt(variance):
+            return False
+    return True
+
+
+@kernel
+def fuse_agreeing(belief: Belief, sample: Sample, stated: float) -> None:
+    for direction in range(2):
+        what, value = component(belief, sample, direction)
+        noise = receiver.white_noise(belief, stated, direction)
+        expected, variance = ekf.expect(belief, what)
+        receiver.learn(belief, direction, value - expected, variance + noise, belief.interval[Sensor.GNSS.value])
+        if allow_jump(belief, what.axis, value - expected, variance + noise) and not present(belief, Sensor.WHEEL):
+            move_off(belief)
+        ekf.correct(belief, what, value, noise)
+    if math.isfinite(sample.value[2]):
+        what, noise = fix_along(sample, UP), vertical_noise(belief, sample)
+        expected, variance = ekf.expect(belief, what)
+        allow_jump(belief, UP, sample.value[2] - expected, variance + noise)
+        ekf.correct(belief, what, sample.value[2], noise)
+    belief.confirmed, belief.alignment.weight = True, 0.0
+
+
+@kernel
+def allow_jump(belief: Belief, axis: Vector, innovation: float, variance: float) -> bool:
+    """Let the receiver's error take a step beyond the gate, or the position what is too large for that.
+
+    Otherwise heading, speed and calibration would be bent to explain it.
+    """
+    if innovation**2 < GATE**2 * variance:
+        return False
+    of_error = min(innovation**2, belief.receiver.level)
+    for i in range(3):
+        for j in range(3):
+            belief.covariance[s.GNSS_X + i, s.GNSS_X + j] += of_error * axis[i] * axis[j]
+            belief.covariance[s.X + i, s.X + j] += max(innovation**2 / GATE**2 - of_error, 0.0) * axis[i] * axis[j]
+    return True
+
+
+@kernel
+def give_way(belief: Belief) -> None:
+    move_off(belief)
+    for i in range(len(DOUBTED)):
+        belief.covariance[DOUBTED[i], DOUBTED[i]] += DOUBT[i]
+    belief.suspect_until = belief.now + SUSPECT_TIME

@@ -1,0 +1,82 @@
+"""An IMU sample: `value` is the turn rate and the specific force along the IMU's own axes, any of them unmeasured."""
+
+import math
+
+from drive_stack.estimation import ekf
+from drive_stack.estimation.compiled import kernel
+from drive_stack.estimation.fusion.readings import follow, judge
+from drive_stack.estimation.observations import Model, Observation
+from drive_stack.estimation.records import Belief, Outcome, Sample, Sensor
+from drive_stack.estimation.states import GRAVITY
+from drive_stack.estimation.vectors import ZERO, dot, plus, read, times, write
+
+# Each pair is for a gyro (rad/s) and an accelerometer (m/s²).
+LARGEST = (20.0, 160.0)
+LARGEST_STEP = (1.5, 40.0)  # from one sample to the next, whatever the road; a greater step is a glitch
+NOISE_DENSITY = (3e-4, 0.01)  # per √Hz, of a MEMS unit in a car: the least that is assumed
+VIBRATION_SHARE = (0.1, 0.1)  # of the variance from sample to sample that is noise; the rest is true motion
+VIBRATION_TIME = 1.0  # s
+GRAVITY_TIME = 5.0  # s over which the specific force is averaged to see where gravity lies
+STEEPEST_GRAVITY = math.cos(math.radians(45))
+FORCE_TIME = 0.25  # s
+
+
+@kernel
+def fuse_imu(belief: Belief, sample: Sample) -> Outcome:
+    write(belief.arm, 0, read(sample.place, 0))
+    interval = belief.interval[Sensor.IMU.value]
+    gravity = check_gravity(belief, sample, interval)
+    if gravity == Outcome.GRAVITY_NOT_UP:
+        return gravity
+    outcome = Outcome.NOT_MEASURED
+    for index in range(6 if gravity == Outcome.FUSED else 3):
+        verdict = fuse_axis(belief, sample, index, interval)
+        if verdict != Outcome.NOT_MEASURED and outcome in (Outcome.NOT_MEASURED, Outcome.FUSED):
+            outcome = verdict
+    return outcome if gravity == Outcome.FUSED else gravity
+
+
+@kernel
+def fuse_axis(belief: Belief, sample: Sample, index: int, interval: float) -> Outcome:
+    kind, value = index // 3, sample.value[index]
+    verdict = judge(value, sample.variance[index], LARGEST[kind])
+    if verdict != Outcome.FUSED:
+        return verdict
+    axis, fused_at = read(sample.axes, 3 * (index % 3)), belief.force_at if kind else belief.gyro_at
+    nearest = 0 if axis[0] ** 2 > 0.5 else 1 if axis[1] ** 2 > 0.5 else 2
+    if belief.now - fused_at[nearest] < 2.5 * interval:  # so a real step is refused twice at most
+        step = value - belief.last_reading[index]
+        if abs(step) > LARGEST_STEP[kind]:
+            return Outcome.OUTLIER
+        belief.vibration[index] = follow(belief.vibration[index], step**2 / 2, interval, VIBRATION_TIME)
+    belief.last_reading[index], fused_at[nearest] = value, belief.now
+    noise = NOISE_DENSITY[kind] ** 2 / interval + VIBRATION_SHARE[kind] * belief.vibration[index]
+    what = Observation(Model.ACCELEROMETER if kind else Model.GYRO, axis, ZERO, 0.0, 0.0)
+    ekf.correct(belief, what, value, max(noise, sample.variance[index]))
+    return Outcome.FUSED
+
+
+@kernel
+def check_gravity(belief: Belief, sample: Sample, interval: float) -> Outcome:
+    """Whether the mean specific force is gravity, and up. If not, the mount or the units are wrong."""
+    for i in range(9):
+        if belief.imu_axes[i] != sample.axes[i]:
+            belief.imu_axes[i], belief.force_count = sample.axes[i], 0.0
+    force, upright = ZERO, 0.0
+    for i in range(3):
+        if judge(sample.value[3 + i], sample.variance[3 + i], LARGEST[1]) == Outcome.FUSED:
+            axis = read(sample.axes, 3 * i)
+            force, upright = plus(force, times(sample.value[3 + i], axis)), upright + axis[2] ** 2
+    belief.force_count += upright > 0.99
+    for i in range(3):
+        belief.recent_force[i] = follow(belief.recent_force[i], force[i], interval, FORCE_TIME)
+        if upright > 0.99:
+            memory = min(GRAVITY_TIME, (belief.force_count - 1) * interval)
+            belief.mean_force[i] = follow(belief.mean_force[i], force[i], interval, memory)
+    if not belief.force_count:
+        return Outcome.FUSED
+    mean = read(belief.mean_force, 0)
+    size = math.sqrt(dot(mean, mean))
+    if size < GRAVITY / 2:
+        return Outcome.GRAVITY_MISSING
+    return Outcome.FUSED if mean[2] > STEEPEST_GRAVITY * size else Outcome.GRAVITY_NOT_UP

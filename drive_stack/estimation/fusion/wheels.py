@@ -1,0 +1,83 @@
+"""Wheel and steering samples."""
+
+import math
+
+from drive_stack.estimation import ekf
+from drive_stack.estimation.compiled import kernel
+from drive_stack.estimation.fusion.readings import follow, judge
+from drive_stack.estimation.observations import Model, Observation
+from drive_stack.estimation.records import SILENCE, Belief, Outcome, Sample, Sensor, present
+from drive_stack.estimation.states import VX
+from drive_stack.estimation.vectors import UP, ZERO, read
+
+LARGEST_SPEED = 120.0  # m/s
+LARGEST_TURN_RATE = 10.0  # rad/s
+LARGEST_ANGLE = 1.3  # rad at the road wheels
+SPEED_DENSITY = (0.005, 0.001)  # (m/s)/√Hz of errors that last, such as slip: at rest, and for each m/s
+TURN_DENSITY = (0.002, 0.0005, 0.03)  # (rad/s)/√Hz likewise: at rest, for each m/s, and for each rad/s
+GATE = 5.0  # standard deviations
+SPEED_SLACK = 0.5  # m/s beyond the gate
+TURN_SLACK = 0.15  # rad/s
+UNSEEN_ACCELERATION = (1.0, 12.0)  # m/s² that may have been missed, with and without an accelerometer
+WHEEL_TIME = 0.2  # s
+
+
+@kernel
+def fuse_wheel(belief: Belief, sample: Sample) -> Outcome:
+    """`value` is the speed and the turn rate."""
+    speed, interval = sample.value[0], belief.interval[Sensor.WHEEL.value]
+    verdict = judge(speed, sample.variance[0], LARGEST_SPEED)
+    if verdict != Outcome.FUSED:
+        return verdict
+    what = Observation(Model.WHEEL_SPEED, ZERO, read(sample.place, 0), belief.recent_acceleration, 0.0)
+    noise = sample.variance[0] + (SPEED_DENSITY[0] + SPEED_DENSITY[1] * abs(speed)) ** 2 / interval
+    expected, variance = ekf.expect(belief, what)
+    excess = abs(speed - expected) - GATE * math.sqrt(variance + noise)
+    if excess > speed_slack(belief):
+        return Outcome.OUTLIER
+    belief.covariance[VX, VX] += max(excess, 0.0) ** 2  # so the speed takes the surprise, and not the calibration
+    ekf.correct(belief, what, speed, noise)
+    belief.recent_wheel_speed = follow(belief.recent_wheel_speed, speed, interval, WHEEL_TIME)
+    return fuse_wheel_turn(belief, sample.value[1], sample.variance[1], speed)
+
+
+@kernel
+def speed_slack(belief: Belief) -> float:
+    """Grows while samples are refused, so they cannot be locked out, unless the fixes bear the filter out."""
+    unseen = belief.now - belief.fused_at[Sensor.WHEEL.value]
+    if belief.placed and present(belief, Sensor.GNSS):
+        unseen = min(unseen, SILENCE)
+    return SPEED_SLACK + unseen * UNSEEN_ACCELERATION[0 if belief.now - belief.force_at[0] < SILENCE else 1]
+
+
+@kernel
+def fuse_wheel_turn(belief: Belief, rate: float, variance: float, speed: float) -> Outcome:
+    """Wheels skid in turns, so their turn rate serves only without a gyro. One that is always zero is not filled in."""
+    verdict = judge(rate, variance, LARGEST_TURN_RATE)
+    if verdict == Outcome.FUSED and (rate != 0.0 or belief.wheel_turned):
+        belief.wheel_turned = 1.0
+        if belief.now - belief.gyro_at[2] > SILENCE:
+            noise = variance + turn_noise(speed, rate, belief.interval[Sensor.WHEEL.value])
+            ekf.correct(belief, Observation(Model.TURN_RATE, UP, ZERO, 0.0, 0.0), rate, noise)
+    return Outcome.FUSED
+
+
+@kernel
+def fuse_steering(belief: Belief, sample: Sample) -> Outcome:
+    """`value` is the road wheel angle and the wheelbase."""
+    angle, wheelbase, speed = sample.value[0], sample.value[1], belief.state[VX]
+    if judge(angle, 0.0, LARGEST_ANGLE) != Outcome.FUSED:
+        return Outcome.INVALID
+    what = Observation(Model.STEERING, ZERO, ZERO, angle, wheelbase)
+    noise = turn_noise(speed, belief.recent_turn_rate, belief.interval[Sensor.STEERING.value])
+    if belief.now - belief.gyro_at[2] < SILENCE:
+        mismatch, variance = ekf.expect(belief, what)
+        if abs(mismatch) > GATE * math.sqrt(variance) + TURN_SLACK:
+            return Outcome.OUTLIER
+    ekf.correct(belief, what, 0.0, noise)
+    return Outcome.FUSED
+
+
+@kernel
+def turn_noise(speed: float, rate: float, interval: float) -> float:
+    return (TURN_DENSITY[0] + TURN_DENSITY[1] * abs(speed) + TURN_DENSITY[2] * abs(rate)) ** 2 / interval

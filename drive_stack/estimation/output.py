@@ -1,0 +1,70 @@
+"""A belief as the motions in the odom and map frames."""
+
+import math
+
+import numpy as np
+
+from drive_stack.core.arrays import Array
+from drive_stack.core.state import Estimate, Motion
+from drive_stack.estimation import ekf
+from drive_stack.estimation.compiled import entry, kernel
+from drive_stack.estimation.observations import Model, Observation
+from drive_stack.estimation.states import TILT_Y, TILT_Z
+from drive_stack.estimation.vectors import AXES, ZERO, cross, minus, read, write
+
+# Places in the flat result of `describe`.
+STAMP, PLACED, VELOCITY, TURN_RATE = 0, 1, 2, 5
+ODOM_POSITION, ODOM_ORIENTATION, MAP_POSITION, MAP_ORIENTATION, LENGTH = 8, 11, 15, 18, 22
+POSE, TWIST = 0, 1
+
+
+def estimate_of(belief: Array) -> Estimate:
+    numbers, covariances = np.empty(LENGTH), np.empty((2, 6, 6))
+    describe(belief, numbers, covariances)
+    n = tuple(numbers.tolist())
+    twist = n[VELOCITY:TURN_RATE], n[TURN_RATE:ODOM_POSITION]
+    spread = covariances[TWIST]
+    local = Motion(n[STAMP], n[ODOM_POSITION:ODOM_ORIENTATION], n[ODOM_ORIENTATION:MAP_POSITION], *twist, None, spread)
+    if not n[PLACED]:
+        return Estimate(local, None)
+    pose = n[MAP_POSITION:MAP_ORIENTATION], n[MAP_ORIENTATION:]
+    return Estimate(local, Motion(n[STAMP], *pose, *twist, covariances[POSE], spread))
+
+
+@entry
+def describe(beliefs: Array, numbers: Array, covariances: Array) -> None:
+    belief, means = beliefs[0], np.empty((2, 6))
+    ekf.expect_jointly(belief, vector_pair(Model.POSITION, Model.ATTITUDE), means[POSE], covariances[POSE])
+    ekf.expect_jointly(belief, vector_pair(Model.VELOCITY, Model.TURN_RATE), means[TWIST], covariances[TWIST])
+    numbers[STAMP], numbers[PLACED] = belief.time, belief.placed
+    tilt = 0.0, -belief.state[TILT_Z], belief.state[TILT_Y]  # the vehicle's axes are the body's, turned by this
+    for part in range(2):
+        in_body = read(means[TWIST], 3 * part)
+        write(numbers, VELOCITY + 3 * part, ZERO if belief.parked else minus(in_body, cross(tilt, in_body)))
+    roll, pitch, yaw = read(means[POSE], 3)
+    write(numbers, ODOM_POSITION, read(belief.odom, 0))
+    write_orientation(numbers, ODOM_ORIENTATION, roll, pitch, belief.odom[3])
+    write(numbers, MAP_POSITION, read(means[POSE], 0))
+    write_orientation(numbers, MAP_ORIENTATION, roll, pitch, yaw)
+
+
+@kernel
+def vector_pair(first: Model, second: Model) -> tuple[Observation, ...]:
+    return (
+        Observation(first, AXES[0], ZERO, 0.0, 0.0),
+        Observation(first, AXES[1], ZERO, 0.0, 0.0),
+        Observation(first, AXES[2], ZERO, 0.0, 0.0),
+        Observation(second, AXES[0], ZERO, 0.0, 0.0),
+        Observation(second, AXES[1], ZERO, 0.0, 0.0),
+        Observation(second, AXES[2], ZERO, 0.0, 0.0),
+    )
+
+
+@kernel
+def write_orientation(numbers: Array, start: int, roll: float, pitch: float, yaw: float) -> None:
+    """As a quaternion (x, y, z, w)."""
+    cr, sr = math.cos(roll / 2), math.sin(roll / 2)
+    cp, sp = math.cos(pitch / 2), math.sin(pitch / 2)
+    cy, sy = math.cos(yaw / 2), math.sin(yaw / 2)
+    write(numbers, start, (sr * cp * cy - cr * sp * sy, cr * sp * cy + sr * cp * sy, cr * cp * sy - sr * sp * cy))
+    numbers[start + 3] = cr * cp * cy + sr * sp * sy

@@ -1,0 +1,125 @@
+"""One step of the filter: from the belief after one sample to the belief after the next."""
+
+import math
+
+from drive_stack.core.arrays import Array
+from drive_stack.core.sensors import Vector
+from drive_stack.estimation import ekf, kalman, motion
+from drive_stack.estimation import states as s
+from drive_stack.estimation.compiled import entry, kernel
+from drive_stack.estimation.fusion.constraints import constrain
+from drive_stack.estimation.fusion.gnss import fuse_fix
+from drive_stack.estimation.fusion.imu import fuse_imu
+from drive_stack.estimation.fusion.placement import fuse_initial_pose
+from drive_stack.estimation.fusion.readings import follow
+from drive_stack.estimation.fusion.wheels import fuse_steering, fuse_wheel
+from drive_stack.estimation.observations import stretch
+from drive_stack.estimation.records import Belief, Outcome, Sample, Sensor
+from drive_stack.estimation.vectors import ZERO, minus, read
+
+LONGEST_STEP = 0.35  # s
+LONGEST_GAP = 5.0  # s without any sample, after which the vehicle may be anywhere
+FIRST_INTERVAL = 0.1  # s between a sensor's samples, until it has been seen
+INTERVAL_MEMORY = 10  # samples
+INTERVAL_LIMITS = (1e-3, 2.0)  # s
+RECENT = 0.2  # s
+
+
+@entry
+def step(before: Array, samples: Array, after: Array) -> None:
+    """Each argument is an array of one record."""
+    after[0] = before[0]
+    belief, sample = after[0], samples[0]
+    seconds, belief.time = sample.time - belief.time, sample.time
+    if not seconds <= LONGEST_GAP:  # the first belief's time is NaN
+        lose_track(belief)
+        seconds = 0.0
+    parts = max(math.ceil(seconds / LONGEST_STEP), 1)
+    for part in range(parts):
+        twist = ground_twist(belief)
+        belief.now += seconds / parts
+        if seconds > 0.0:
+            ekf.predict(belief, seconds / parts)
+        if part == parts - 1:
+            fuse(belief, sample)
+        constrain(belief, seconds / parts)
+        integrate_odometry(belief, twist, seconds / parts)
+
+
+@kernel
+def lose_track(belief: Belief) -> None:
+    """Forget the motion and the place, but keep the calibration and the odom frame."""
+    for index in range(s.GYRO_BIAS_X):
+        belief.state[index] = s.FIRST_STATE[index]
+        kalman.forget(belief.covariance, index, s.FIRST_VARIANCE[index])
+    belief.now += LONGEST_GAP
+    belief.placed, belief.parked, belief.moving_at, belief.alignment.weight = False, False, belief.now, 0.0
+
+
+@kernel
+def fuse(belief: Belief, sample: Sample) -> None:
+    sensor = sample.sensor
+    time_interval(belief, sensor)
+    if sensor == Sensor.IMU.value:
+        outcome = fuse_imu(belief, sample)
+    elif sensor == Sensor.WHEEL.value:
+        outcome = fuse_wheel(belief, sample)
+    elif sensor == Sensor.STEERING.value:
+        outcome = fuse_steering(belief, sample)
+    elif sensor == Sensor.GNSS.value:
+        outcome = fuse_fix(belief, sample)
+    else:
+        outcome = fuse_initial_pose(belief, sample)
+    if outcome == Outcome.FUSED:
+        belief.fused_at[sensor] = belief.now
+    elif belief.last_outcome[sensor] == Outcome.FUSED.value:
+        belief.refused_since[sensor] = belief.now
+    belief.outcomes[sensor, outcome.value] += 1
+    belief.last_outcome[sensor] = outcome.value
+
+
+@kernel
+def time_interval(belief: Belief, sensor: int) -> None:
+    """Keep the usual time between a sensor's samples. Noise is stated per √Hz, so the rate does not set the weight."""
+    since, belief.heard_at[sensor] = belief.now - belief.heard_at[sensor], belief.now
+    count = belief.outcomes[sensor].sum()
+    if count == 0:
+        belief.interval[sensor] = FIRST_INTERVAL
+    elif since < INTERVAL_LIMITS[1] or count == 1:
+        since = min(max(since, INTERVAL_LIMITS[0]), INTERVAL_LIMITS[1])
+        belief.interval[sensor] = follow(belief.interval[sensor], since, 1.0, min(count - 1.0, INTERVAL_MEMORY))
+
+
+@kernel
+def ground_twist(belief: Belief) -> tuple[Vector, float, float]:
+    """The velocity of base_link in level axes along the heading, the rate of yaw, and the speed."""
+    state = belief.state
+    rotation, speeds = motion.map_from_body(state), motion.velocity(state, minus(ZERO, read(belief.arm, 0)))
+    heading = state[s.YAW] + state[s.TILT_Y]
+    east, north, up = motion.rotate(rotation, speeds)
+    cos, sin = math.cos(heading), math.sin(heading)
+    level = cos * east + sin * north, cos * north - sin * east, up
+    return level, motion.angle_rates(state, rotation)[2], state[s.VX] * stretch(state)
+
+
+@kernel
+def integrate_odometry(belief: Belief, before: tuple[Vector, float, float], seconds: float) -> None:
+    """The odom pose is the integral of the twist by the trapezoid rule. No correction reaches it, so it never jumps."""
+    after = ground_twist(belief)
+    belief.recent_turn_rate = follow(belief.recent_turn_rate, unconstrained_turn_rate(belief), seconds, RECENT)
+    gained = min(max(after[2] - before[2], -1.0), 1.0)
+    belief.recent_acceleration += (gained - belief.recent_acceleration * seconds) / (seconds + RECENT)
+    if belief.parked:
+        return
+    turn = (before[1] + after[1]) / 2 * seconds
+    cos, sin = math.cos(belief.odom[3] + turn / 2), math.sin(belief.odom[3] + turn / 2)
+    ahead, aside = (before[0][0] + after[0][0]) / 2 * seconds, (before[0][1] + after[0][1]) / 2 * seconds
+    belief.odom[0] += cos * ahead - sin * aside
+    belief.odom[1] += sin * ahead + cos * aside
+    belief.odom[2] += (before[0][2] + after[0][2]) / 2 * seconds
+    belief.odom[3] += turn
+
+
+@kernel
+def unconstrained_turn_rate(belief: Belief) -> float:
+    return motion.turn_rate(belief.state)[2]
