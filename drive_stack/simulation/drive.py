@@ -46,7 +46,7 @@ class Drive:
         blind = np.zeros(len(error), bool)
         for start, end in self.outages:
             blind |= self.estimates.time.between(start, end).to_numpy()
-        speeding, braking = max(ego.acceleration.max(), 0.0), max(-ego.acceleration.min(), 0.0)
+        speeding, braking = max(0.0, ego.acceleration.max()), max(0.0, -ego.acceleration.min())
         cornering = ego.lateral_acceleration.abs().max()
         figures = {
             "time_s": ego.time.iloc[-1],

@@ -13,6 +13,7 @@ from drive_stack.core.planar import Pose
 from drive_stack.datasets.agents import Agent
 from drive_stack.datasets.map_files import read_map
 from drive_stack.maps.lane_map import LaneMap
+from drive_stack.maps.lanelet2_points import PROJECTOR_INFO
 from drive_stack.maps.xml_file import read_xml
 from drive_stack.simulation.scenario_file import Cue, Outage, Place, ScenarioFile
 from drive_stack.simulation.scripts import scripted_agent
@@ -78,6 +79,8 @@ def _placed(lane_map: LaneMap, file: Path) -> tuple[LaneMap, dict[str, object]]:
 def _from_yaml(path: Path) -> Scenario:
     file = read_document(ScenarioFile, path)
     updated(Parameters(), file.parameters, path)  # for its errors, which then name this file
+    if any(name.startswith("map.") for name in file.parameters):
+        raise InputError(f"{path}: parameters cannot set map.*; give the map's origin in a {PROJECTOR_INFO} beside it")
     map_file = _find(path.parent, file.map, ".osm")
     lane_map, parameters = _placed(read_map(map_file), map_file)
     agents = []

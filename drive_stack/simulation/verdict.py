@@ -60,9 +60,13 @@ class Judge:
             return Verdict("goal reached")
         if time < scenario.time_limit - ROUNDING:
             return None
-        return (
-            Verdict("out of time", f"the goal was not reached {moment}") if self._has_driven else self._never_engaged()
-        )
+        return self._out_of_time(moment) if self._has_driven else self._never_engaged()
+
+    def _out_of_time(self, moment: str) -> Verdict:
+        centre, targets = shapely.Point(self._world.centre[:2]), self._world.scenario.goal.targets
+        away = min(centre.distance(shapely.Polygon(target.region)) if target.region else 0.0 for target in targets)
+        cause = f"{away:.1f} m from the goal" if away else "at the goal, but not within its time, speed or heading"
+        return Verdict("out of time", f"time ran out {moment}, {cause}")
 
     def _never_engaged(self) -> Verdict:
         return Verdict("never engaged", f"the gate never engaged: {self._refusal}")

@@ -43,6 +43,7 @@ def test_a_file_saved_on_windows_reads_the_same(scenario_file):
         ({"goal": {"targets": [{"region": [(0, 0), (1, 1)]}]}}, "three corners"),
         ({"goal": {"targets": [{"time": (5, 2)}]}}, "from low to high"),
         ({"parameters": {"vehicle.wheelbse": 3}}, "straight.yaml: there is no parameter vehicle.wheelbse"),
+        ({"parameters": {"map.origin.latitude": 3}}, "cannot set map"),
         ({"agents": {"a": WALKER | {"kind": "horse"}}}, "agents.a.kind"),
         ({"agents": {"a": WALKER | {"lanes": [301]}}}, "agents.a: give exactly one"),
         ({"agents": {"a": WALKER | {"speed": 0}}}, "give it a speed"),

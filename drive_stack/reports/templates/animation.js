@@ -115,7 +115,8 @@
     posed(pose, () => {
       fill(body(length, width), colour);
       stroke(body(length, width), COLOUR.ink, 0.08);
-      if (width < 1.2) return stroke(body(length + 0.9, width + 0.9), colour, 0.12, {alpha: 0.8});
+      // Someone small gets a ring, to be seen; anything larger gets windows, to show its heading.
+      if (width < 1.2) return stroke(rounded(-length / 2 - 0.6, -width / 2 - 0.6, length + 1.2, width + 1.2, 1), colour, 0.25);
       fill(rounded(length * 0.08, -width * 0.39, length * 0.16, width * 0.78, 0.18), COLOUR.ink, 0.7);
       fill(rounded(-length * 0.37, -width * 0.36, length * 0.08, width * 0.72, 0.12), COLOUR.ink, 0.5);
     });
@@ -188,7 +189,7 @@
     Object.assign(canvas, {width: pixels, height: pixels * HEIGHT / WIDTH});
     pen.scale(pixels / WIDTH, pixels / WIDTH);
     const car = sample(drive.ego), estimate = sample(drive.estimates, STALE), [x, y, yaw, speed] = car;
-    const chase = [x + LOOK_AHEAD * Math.cos(yaw), y + LOOK_AHEAD * Math.sin(yaw), WIDTH / SPAN];
+    const chase = [x + LOOK_AHEAD * Math.cos(yaw), y + LOOK_AHEAD * Math.sin(yaw) * HEIGHT / WIDTH, WIDTH / SPAN];
     inView(frame, whole ? fitted(frame) : chase, () => drawScene(car, estimate));
     if (!whole) drawOverview(car);
     let left = label(`${time.toFixed(1)} s`, 12, 12);
