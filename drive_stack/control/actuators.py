@@ -16,13 +16,14 @@ from drive_stack.core.vehicle import Vehicle
 STEP = 0.02  # s, the longest step of integration
 STALE = 0.5  # s, beyond which a sample or a state says nothing about the present
 ROLLING = 2.0  # m/s, above which the turn rate tells the steering angle
+TYRE_SLIP = 0.005  # rad for each m/s² of lateral acceleration
 TRIM_TIME = 2.0  # s
 MAX_STEERING_TRIM = 0.05  # rad
 MAX_DRIVE_TRIM = 1.5  # m/s²
 
 
 class Kinematics(NamedTuple):
-    """base_link in the odom frame at one instant."""
+    """base_link in the odom frame at one instant, as a car without slip would drive its path."""
 
     time: float
     pose: Pose
@@ -38,6 +39,7 @@ class Response(NamedTuple):
     steering: float = 0.0
     drive_demand: float = 0.0
     drive: float = 0.0
+    bending: float = 0.0  # the steering angle that the path shows, once the tyres have built up their slip
 
 
 def clip(value: float, bound: float) -> float:
@@ -46,6 +48,11 @@ def clip(value: float, bound: float) -> float:
 
 def lagged(value: float, demand: float, lag: float, duration: float) -> float:
     return demand + (value - demand) * math.exp(-duration / lag) if lag else demand
+
+
+def tyre_lag(speed: float) -> float:
+    """The time by which the path trails the wheels: the front tyres build up their slip, and then the rear ones."""
+    return 2 * TYRE_SLIP * abs(speed)
 
 
 def respond(response: Response, command: Command, speed: float, duration: float, vehicle: Vehicle) -> Response:
@@ -60,6 +67,7 @@ def respond(response: Response, command: Command, speed: float, duration: float,
         lagged(response.steering, steering, vehicle.steering_lag, duration),
         drive,
         lagged(response.drive, drive, vehicle.drive_lag, duration),
+        lagged(response.bending, response.steering, tyre_lag(speed), duration),
     )
 
 
@@ -94,7 +102,7 @@ class Actuators:
             self._sent.clear()
             angle = self._turning_angle(motion) if motion.speed > ROLLING else self._wheel_angle(motion)
             angle = lagged(self._response.steering, angle, 0.1, abs(elapsed))
-            self._response = Response(angle, angle, self.drive_trim, self.drive_trim)
+            self._response = Response(angle, angle, self.drive_trim, self.drive_trim, angle)
 
     def predict(self, time: float) -> Kinematics:
         """The motion at a time shortly after the newest state, under the commands already sent."""
@@ -116,12 +124,13 @@ class Actuators:
         return math.atan(self.vehicle.wheelbase * motion.turn_rate[2] / motion.speed) + self.steering_trim
 
     def _learn_trims(self, motion: Motion, expected_speed: float, elapsed: float) -> None:
-        surplus = self._response.steering - self._turning_angle(motion)
+        surplus = self._response.bending - self._turning_angle(motion)
         self.steering_trim = clip(self.steering_trim + surplus * elapsed / TRIM_TIME, MAX_STEERING_TRIM)
         self.drive_trim = clip(self.drive_trim + (expected_speed - motion.speed) / TRIM_TIME, MAX_DRIVE_TRIM)
 
     def _integrate(self, motion: Motion, response: Response, until: float) -> tuple[Kinematics, Response]:
         vehicle, pose, speed = self.vehicle, motion.pose, max(motion.speed, 0.0)
+        pose = pose.compose(Pose(yaw=-TYRE_SLIP * speed * motion.turn_rate[2]))
         count = max(1, math.ceil((until - motion.stamp) / STEP - 1e-6))
         step = max(until - motion.stamp, 0.0) / count
         for index in range(count):
@@ -130,8 +139,8 @@ class Actuators:
                 response = respond(response, command, speed, step, vehicle)
             before, speed = speed, max(0.0, speed + (response.drive - self.drive_trim) * step)
             distance = (before + speed) / 2 * step
-            turn = distance * math.tan(response.steering - self.steering_trim) / vehicle.wheelbase
+            turn = distance * math.tan(response.bending - self.steering_trim) / vehicle.wheelbase
             pose = pose.compose(Pose(distance, distance * turn / 2, turn))
         acceleration = response.drive - self.drive_trim
         acceleration = acceleration if speed else max(acceleration, 0.0)  # brakes do not drive it backwards
-        return Kinematics(until, pose, speed, acceleration, response.steering - self.steering_trim), response
+        return Kinematics(until, pose, speed, acceleration, response.bending - self.steering_trim), response

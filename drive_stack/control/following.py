@@ -1,6 +1,6 @@
 """Following a plan: its own steering and acceleration, read early by the actuators' lag, plus feedback.
 
-    δ = δ_plan(t + steering_lag) − wheelbase · (e / ℓ² + 2 ζ θ / ℓ)
+    δ = δ_plan(t + steering_lag + tyre_lag) − wheelbase · (e / ℓ² + 2 ζ θ / ℓ)
     a = a_plan(t + drive_lag) + (v_plan(t) − v) / SPEED_TIME
 
 t is when the command will reach the actuators, and the offset e, heading error θ and speed v are those predicted for
@@ -11,7 +11,7 @@ import math
 
 import numpy as np
 
-from drive_stack.control.actuators import Actuators, clip
+from drive_stack.control.actuators import Actuators, clip, tyre_lag
 from drive_stack.core.arrays import Array
 from drive_stack.core.driving import Command, Plan
 from drive_stack.core.planar import Pose
@@ -42,7 +42,7 @@ def follow(plan: Plan, actuators: Actuators, now: float) -> Command:
     def planned(values: Array, lead: float = 0.0) -> float:
         return float(np.interp(ahead.time - plan.stamp + lead, plan.time, values))
 
-    steering = planned(plan.steering, vehicle.steering_lag) + actuators.steering_trim
+    steering = planned(plan.steering, vehicle.steering_lag + tyre_lag(ahead.speed)) + actuators.steering_trim
     acceleration = planned(plan.acceleration, vehicle.drive_lag) + actuators.drive_trim
     acceleration += (planned(plan.speed) - ahead.speed) / SPEED_TIME
     speed = min(ahead.speed + acceleration * vehicle.speed_response, vehicle.max_speed)

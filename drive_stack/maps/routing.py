@@ -27,6 +27,7 @@ DELAY_COST = 0.01  # per metre driven before a change, so that changes come earl
 CHANGE_ROOM, CRAMPED_COST = 10.0, 100.0  # a change with less of the lane left than this costs that much more
 TURN_COST, DEAD_END_COST = 4.0, 0.5  # per rad and per lane, when there is no goal to decide the way
 SAMPLING = 0.5  # m
+SEAM = 0.03  # m of gap between lanes that is still road
 
 
 class Route(NamedTuple):
@@ -43,10 +44,16 @@ def heading_at(lane: Lane, distance: float) -> float:
 
 class Router:
     def __init__(self, lane_map: LaneMap) -> None:
-        self._lanes = lane_map.lanes
-        self._ids = list(self._lanes)
-        self._lines = {key: shapely.LineString(lane.centre) for key, lane in self._lanes.items()}
+        self.lanes = lane_map.lanes
+        self._ids = list(self.lanes)
+        self._lines = {key: shapely.LineString(lane.centre) for key, lane in self.lanes.items()}
         self._tree = shapely.STRtree(list(self._lines.values()))
+        self._surface = shapely.STRtree([shapely.Polygon(lane.outline) for lane in self.lanes.values()])
+
+    def paved(self, x: Array, y: Array) -> Array:
+        """Whether each point is on some lane."""
+        hits = self._surface.query(shapely.points(x.ravel(), y.ravel()), "dwithin", SEAM)[0]
+        return np.isin(np.arange(x.size), hits).reshape(x.shape)
 
     def route(self, centre: Pose, targets: Sequence[Target], onward: float) -> Route | None:
         """The cheapest way to any target, and `onward` metres more. A target without a region needs no way."""
@@ -54,8 +61,8 @@ class Router:
         if not starts:
             return None
         if anywhere := [target for target in targets if target.region is None]:
-            first = min(starts, key=lambda key: starts[key][1] + self._bending(self._lanes[key], starts[key][0]))
-            return self._continue(Route([self._lanes[first]], anywhere[0]), onward)
+            first = min(starts, key=lambda key: starts[key][1] + self._bending(self.lanes[key], starts[key][0]))
+            return self._continue(Route([self.lanes[first]], anywhere[0]), onward)
         found = self._search(starts, [(target, self._reaching(target)) for target in targets])
         return found and self._continue(found, onward)
 
@@ -63,14 +70,14 @@ class Router:
         return [self._ids[index] for index in sorted(self._tree.query(shape, "dwithin", distance))]
 
     def _known(self, keys: Sequence[int | None]) -> list[Lane]:
-        return [self._lanes[key] for key in keys if key in self._lanes]
+        return [self.lanes[key] for key in keys if key in self.lanes]
 
     def _starts(self, centre: Pose) -> dict[int, tuple[float, float]]:
         """The lanes that the car may be on, each with its distance along it and the cost of the misfit."""
         point, starts = shapely.Point(centre.x, centre.y), {}
         for key in self._near(point, NEARBY):
             along = self._lines[key].project(point)
-            askew = wrap(heading_at(self._lanes[key], along) - centre.yaw)
+            askew = wrap(heading_at(self.lanes[key], along) - centre.yaw)
             if abs(askew) < ALIGNED:
                 starts[key] = along, OFFSET_COST * self._lines[key].distance(point) ** 2 + ASKEW_COST * askew**2
         return starts
@@ -84,8 +91,8 @@ class Router:
         passes: dict[int, tuple[Array, Array]] = {}
         for key in self._near(region, NEARBY / 2):
             along = np.arange(SAMPLING / 2, max(self._lines[key].length, SAMPLING), SAMPLING)
-            distance = shapely.distance(region, shapely.points(points_at(self._lanes[key].centre, along)))
-            heading = heading_at(self._lanes[key], along[np.argmin(distance)])
+            distance = shapely.distance(region, shapely.points(points_at(self.lanes[key].centre, along)))
+            heading = heading_at(self.lanes[key], along[np.argmin(distance)])
             window = target.heading or (-math.pi, math.pi)
             if abs(wrap(heading - sum(window) / 2)) < np.ptp(window) / 2 + ALIGNED or (distance == 0).mean() > 0.9:
                 passes[key] = along, distance
@@ -109,7 +116,7 @@ class Router:
             for target, leaves_at in goals:
                 if along <= leaves_at.get(key, -math.inf):
                     return Route(self._known(way), target, len(way) - 1)
-            lane, length = self._lanes[key], self._lines[key].length
+            lane, length = self.lanes[key], self._lines[key].length
             for successor in self._known(lane.successors):
                 heapq.heappush(queue, (cost + length - along, successor.id, 0.0, (*way, successor.id)))
             change = CHANGE_COST + DELAY_COST * cost + CRAMPED_COST * (length - along < CHANGE_ROOM)

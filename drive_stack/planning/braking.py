@@ -17,6 +17,7 @@ from drive_stack.planning.bicycle import (
     X,
     Y,
 )
+from drive_stack.planning.constraints import MAX_LATERAL
 
 BUILD_UP = 0.3  # s in which the braking is reached
 AT_REST = 0.3  # m/s
@@ -36,6 +37,8 @@ def brake_along(start: tuple[float, ...], path: Array | None, braking: float, wh
         along = arc_length(path[:, :YAW])
         passed = (start[X] - path[0, X]) * np.cos(path[0, YAW]) + (start[Y] - path[0, Y]) * np.sin(path[0, YAW])
         points[distance > 0, STEERING] = np.interp(passed + distance[distance > 0], along, path[:, STEERING])
+    most = np.arctan(wheelbase * MAX_LATERAL / np.maximum(speed, 1.0) ** 2)
+    points[1:, STEERING] = points[1:, STEERING].clip(-most[1:], most[1:])
     yaw = points[:, YAW] = start[YAW] + integral(np.tan(points[:, STEERING]) / wheelbase, np.diff(distance))
     points[:, X] = start[X] + integral(np.cos(yaw), np.diff(distance))
     points[:, Y] = start[Y] + integral(np.sin(yaw), np.diff(distance))

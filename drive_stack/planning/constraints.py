@@ -14,6 +14,7 @@ FORWARDS, DRIVE, LOCK, GRIP, STOP, EDGES = range(6)
 FIXED_SLOTS = EDGES + 6  # left and right, at the rear, the centre and the front
 MAX_LATERAL = 6.5  # m/s²
 EDGE_MARGIN = 0.2  # m
+EDGE_GRAVITY = 3.0  # where both cannot hold, an obstacle's wide margin gives way before the edge's narrow one
 ROUNDING = 0.03  # of |sin| and |cos|, whose corners would stall the solver beside a parallel car
 
 
@@ -35,8 +36,11 @@ def stop_line(stage: Stage, centre: Place, schedule: Any) -> None:
 def road_edges(stage: Stage, slot: int, road: Array, place: Place, car: Car) -> None:
     """Keep the body's width within the edges at one place on its axis."""
     here, there, room = road[place.row], road[place.row + 1], car.half_width + EDGE_MARGIN
-    confine(stage, slot, plus(place.offset, -1.0, between(place, here["left"], there["left"])), -math.inf, -room)
-    confine(stage, slot + 1, plus(place.offset, -1.0, between(place, here["right"], there["right"])), room, math.inf)
+    for side, (sign, edge) in enumerate(
+        ((1.0, between(place, here["left"], there["left"])), (-1.0, between(place, here["right"], there["right"])))
+    ):
+        over = affine(plus(place.offset, -1.0, edge), EDGE_GRAVITY * sign, EDGE_GRAVITY * room)
+        confine(stage, slot + side, over, -math.inf, 0.0)
 
 
 @kernel

@@ -33,6 +33,8 @@ DISCOMFORT_WEIGHT = 150.0
 COMFORTABLE_LATERAL = 4.0  # m/s²
 HEADWAY_WEIGHT, HEADWAY_KNEE = 0.6, 3.0
 HEADWAY_FADE = 0.6  # m of sideways movement over which a vehicle ceases to be the one ahead
+STOPPING_WEIGHT = 25.0
+STOPPING_GAP, REACTION_TIME, STOPPING_SHARE = 0.8, 0.3, 0.8  # m, s, and the share of the brakes that is counted on
 CHASED_WEIGHT, CHASED_KNEE = 2.0, 2.0
 RISK_WEIGHT, RISK_KNEE = 40.0, 1.0
 RISK_RANGE = 0.5  # m beyond an obstacle's margins
@@ -99,21 +101,37 @@ def alignment_cost(stage: Stage, point: Array, curvature: Term, heading: Term, b
 
 
 @kernel
-def headway_cost(stage: Stage, point: Array, centre: Place, other: Any, car: Car) -> float:
-    """Falling short of the gap to something ahead, as far as it is in the car's way."""
+def in_the_way(centre: Place, other: Any, car: Car) -> Term:
+    """From 0 to 1, how squarely something ahead is in line with the car."""
     aside = centre.offset.value - other["offset"]
-    overlap = min(1.0, (other["breadth"] + car.half_width - abs(aside)) / HEADWAY_FADE + 0.5)
-    wanted = car.half_length + car.standstill_gap - other["rear"]
-    shortfall = centre.station.value + car.time_gap * point[SPEED] + wanted
-    if overlap <= 0 or shortfall <= 0 or centre.station.value > other["station"]:
+    overlap = min(max((other["breadth"] + car.half_width - abs(aside)) / HEADWAY_FADE + 0.5, 0.0), 1.0)
+    overlap *= centre.station.value < other["station"]
+    slope = -math.copysign(6 * overlap * (1 - overlap) / HEADWAY_FADE, aside)
+    return chain(overlap**2 * (3 - 2 * overlap), centre.offset, slope, centre.offset, 0.0)
+
+
+@kernel
+def shortfall_cost(stage: Stage, shortfall: Term, share: Term, weight: float, knee: float) -> float:
+    if shortfall.value <= 0:
         return 0.0
-    weight = HEADWAY_WEIGHT * other["lead"]
-    share, share_slope = overlap**2 * (3 - 2 * overlap), 6 * overlap * (1 - overlap) / HEADWAY_FADE
-    accumulate(
-        stage, centre.offset, -math.copysign(weight * share_slope * huber_value(shortfall, HEADWAY_KNEE), aside), 0.0
-    )
-    term = chain(shortfall, centre.station, 1.0, variable(point, SPEED), car.time_gap)
-    return huber(stage, term, weight * share, HEADWAY_KNEE)
+    accumulate(stage, share, weight * huber_value(shortfall.value, knee), 0.0)
+    return huber(stage, shortfall, weight * share.value, knee)
+
+
+@kernel
+def headway_cost(stage: Stage, point: Array, gap: Term, share: Term, other: Any, car: Car) -> float:
+    """Falling short of the gap that is pleasant to keep."""
+    wanted = affine(variable(point, SPEED), car.time_gap, car.standstill_gap)
+    return shortfall_cost(stage, plus(wanted, -1.0, gap), share, HEADWAY_WEIGHT * other["lead"], HEADWAY_KNEE)
+
+
+@kernel
+def stopping_cost(stage: Stage, point: Array, gap: Term, share: Term, other: Any, car: Car) -> float:
+    """Falling short of the gap in which the car could still stop, should the one ahead brake hard unannounced."""
+    speed, braking = point[SPEED], STOPPING_SHARE * car.max_braking
+    needed = STOPPING_GAP + REACTION_TIME * speed + (speed**2 - max(other["pace"], 0.0) ** 2) / (2 * braking)
+    shortfall = chain(needed - gap.value, variable(point, SPEED), REACTION_TIME + speed / braking, gap, -1.0)
+    return shortfall_cost(stage, shortfall, share, STOPPING_WEIGHT * other["certain_lead"], 1.0)
 
 
 @kernel

@@ -11,8 +11,8 @@ from drive_stack.core.arrays import Array
 from drive_stack.core.planar import wrap
 from drive_stack.core.polylines import arc_length, points_at
 from drive_stack.core.vehicle import Vehicle
-from drive_stack.maps.lane_map import Lane, LaneMap
-from drive_stack.maps.routing import Route
+from drive_stack.maps.lane_map import Lane
+from drive_stack.maps.routing import Route, Router
 from drive_stack.planning.constraints import EDGE_MARGIN
 from drive_stack.planning.scene import LANES, ROAD, SIDE_LANES, SPACING
 
@@ -23,6 +23,7 @@ TOLERANCE = 0.15  # m by which smoothing may move the line
 BLEND = 50.0  # m over which the line crosses to another lane
 TAPER = 0.3  # the steepest that an edge closes in or opens out
 ROUTE_ROOM = 0.6  # m beside the body on a route without a map
+SPARE_ROOM = 0.3  # m
 CUSP = 2.0  # rad within a few metres, where a route doubles back and so must end
 
 
@@ -89,11 +90,22 @@ def tapered(room: Array) -> Array:
     return np.minimum(behind, ahead)
 
 
-def passable(road: Array, edges: Array, vehicle: Vehicle) -> Array:
-    """Edges (P, 2), tapered, and never so tight that the body could not follow the line itself."""
-    sweep = np.abs(road["curvature"]) * vehicle.length * (vehicle.length / 8 + vehicle.centre_offset / 2)
-    least = vehicle.width / 2 + EDGE_MARGIN + 0.1 - tapered(-sweep)
-    return np.maximum(tapered(edges * SIGNS), least[:, None]) * SIGNS
+def sweep(road: Array, vehicle: Vehicle) -> Array:
+    """The room (P, 1) beyond its half width that the body needs, for its centre to follow the line through bends."""
+    swing = np.abs(road["curvature"]) * vehicle.length * (vehicle.length / 8 + vehicle.centre_offset / 2)
+    return -tapered(-swing)[:, None]
+
+
+def passable(road: Array, edges: Array, router: Router, vehicle: Vehicle) -> Array:
+    """Edges (P, 2), tapered. Where the body needs more room, as in a junction, they widen over other lanes."""
+    room, least = edges * SIGNS, vehicle.width / 2 + EDGE_MARGIN
+    rows, sides = np.nonzero(room < least + SPARE_ROOM + sweep(road, vehicle))
+    wanted = least + SPARE_ROOM + sweep(road, vehicle)[rows]
+    tried = room[rows, sides, None] + (wanted - room[rows, sides, None]) * np.linspace(0, 1, 9)
+    offsets, at = tried[:, 1:] * SIGNS[sides, None], road[rows, None]
+    paved = router.paved(at["x"] - offsets * at["sin"], at["y"] + offsets * at["cos"])
+    room[rows, sides] = tried[np.arange(len(rows)), np.cumprod(paved, axis=1).sum(axis=1)]
+    return np.maximum(tapered(room), least) * SIGNS
 
 
 def course_through(points: Array, vehicle: Vehicle) -> Course:
@@ -103,7 +115,7 @@ def course_through(points: Array, vehicle: Vehicle) -> Course:
     heading = np.arctan2(dy, dx)
     cusps = np.flatnonzero(np.abs(wrap(heading[2:] - heading[:-2])) > CUSP)
     road = road_along(line[: cusps[0] + 2] if len(cusps) else line)
-    edges = passable(road, np.tile(SIGNS * (vehicle.width / 2 + ROUTE_ROOM), (len(road), 1)), vehicle)
+    edges = SIGNS * (vehicle.width / 2 + ROUTE_ROOM + sweep(road, vehicle))
     road["right"], road["left"] = edges.T
     own = np.tile(np.arange(LANES) == SIDE_LANES, (len(road), 1))
     return Course(road, own, np.zeros_like(own), edges, dead_end=True)
@@ -146,7 +158,7 @@ def distance_to(line: Array, points: Array) -> Array:
     return shapely.distance(shapely.LineString(line), points)
 
 
-def course_along(route: Route, lane_map: LaneMap, vehicle: Vehicle) -> Course:
+def course_along(route: Route, router: Router, vehicle: Vehicle) -> Course:
     dense = np.concatenate(joined(route.lanes))
     along = arc_length(dense[:, :2])
     samples = np.column_stack([np.interp(stations(along[-1]), along, column) for column in dense.T])
@@ -160,7 +172,7 @@ def course_along(route: Route, lane_map: LaneMap, vehicle: Vehicle) -> Course:
         points = shapely.points(centre[rows])
         road["top_speed"][rows] = lane.speed_limit or math.inf
         for side, sign in ((RIGHT, -1), (LEFT, 1)):
-            row, opposite = cross_section(lane, lane_map.lanes, side)
+            row, opposite = cross_section(lane, router.lanes, side)
             edges[rows, side] = passing_edges[rows, side] = sign * distance_to(
                 (row[-1].right, row[-1].left)[side], points
             )
@@ -179,7 +191,7 @@ def course_along(route: Route, lane_map: LaneMap, vehicle: Vehicle) -> Course:
         road["centres"][:, lane] = np.interp(np.arange(len(road)), known, centres[known, lane])
     road["centres"] += leftwards(centre - line)
     moved = leftwards(centre - np.column_stack([road["x"], road["y"]]))
-    road["right"], road["left"] = passable(road, edges + moved, vehicle).T
-    passing_edges = passable(road, passing_edges + moved, vehicle)
+    road["right"], road["left"] = passable(road, edges + moved, router, vehicle).T
+    passing_edges = passable(road, passing_edges + moved, router, vehicle)
     arrival_row = int(np.searchsorted(owner, route.arrival))
     return Course(road, there & ~oncoming, oncoming, passing_edges, route.dead_end, arrival_row)

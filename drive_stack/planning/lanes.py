@@ -10,7 +10,7 @@ from drive_stack.planning.scene import CLOSED, LANES, SIDE_LANES, SPACING, Car, 
 
 TOLL = 3.5  # for each lane between a lane and the route's
 URGENT_TOLL, URGENT_TIME = 9.0, 12.0  # the same, within so many seconds of the goal
-ONCOMING_TOLL = 4.5
+ONCOMING_TOLL, RETURN_TOLL = 4.5, 15.0  # while it may be used to pass, and when it is to be left
 PASSING_TIME = 10.0  # s for which the oncoming lane must be clear
 RETURN_SLOPE = 0.05  # at which an edge that the car is over closes in again
 
@@ -31,13 +31,16 @@ def open_lanes(view: View, passing: bool, goal_time: float, yaw: float, car: Car
     toll = URGENT_TOLL if placed and goal_time < URGENT_TIME else TOLL
     tolls = toll * np.abs(np.arange(LANES) - SIDE_LANES)
     road["tolls"] = np.where(course.open_lanes, tolls, CLOSED)
-    committed = not road["right"][row] < view.offset < road["left"][row]
-    if passing or committed:
-        road["tolls"] = np.where(course.oncoming, tolls - toll + ONCOMING_TOLL, road["tolls"])
+    swing = car.half_length * abs(np.sin(yaw - road["heading"][row]))
+    reach = car.half_width + swing
+    room = reach + EDGE_MARGIN / 2
+    if passing or not road["right"][row] + room < view.offset < road["left"][row] - room:
+        road["tolls"] = np.where(
+            course.oncoming, tolls - toll + (ONCOMING_TOLL if passing else RETURN_TOLL), road["tolls"]
+        )
         road["right"], road["left"] = course.passing_edges.T
     # A car that is already over an edge is led back, not stopped.
-    reach = car.half_width + EDGE_MARGIN + car.half_length * abs(np.sin(yaw - road["heading"][row]))
     beyond = np.maximum(np.abs(SPACING * np.arange(len(road)) - view.station) - 2 * car.half_length, 0.0)
     for side, sign in zip(("right", "left"), SIGNS, strict=True):
-        if sign * view.offset + reach > sign * road[side][row] + EDGE_MARGIN:
+        if sign * view.offset + reach > sign * road[side][row]:
             road[side] = sign * np.maximum(sign * road[side], sign * view.offset + reach - RETURN_SLOPE * beyond)

@@ -49,12 +49,16 @@ def destination_on(course: Course, target: Target) -> Destination:
         return Destination(target)
     region, fine = shapely.make_valid(shapely.Polygon(target.region)), 0.25
     rows = np.arange(min(max(0, course.arrival_row - 1), len(course.road) - 1), len(course.road) - 0.9, fine)
-    x, y, cos, sin, own = (
+    x, y, cos, sin, heading, own = (
         np.interp(rows, np.arange(len(course.road)), column)
-        for column in (*(course.road[name] for name in ("x", "y", "cos", "sin")), course.own_lane)
+        for column in (*(course.road[name] for name in ("x", "y", "cos", "sin", "heading")), course.own_lane)
     )
     distance = shapely.distance(region, shapely.points(x - own * sin, y + own * cos))
-    abreast = np.append(distance <= distance.min() * 1.02, False)
+    abreast = distance <= distance.min() * 1.02
+    if target.heading:
+        astray = np.maximum(np.abs(wrap(heading - sum(target.heading) / 2)) - np.ptp(target.heading) / 2, 0.0)
+        abreast &= astray <= astray[abreast].min() * 1.2
+    abreast = np.append(abreast, False)
     first = int(np.argmax(abreast))
     last = first + int(np.argmin(abreast[first:])) - 1
     middle = (first + last) // 2
@@ -77,7 +81,7 @@ def nearest_row(course: Course, centre: Pose, rows: slice) -> int:
 class Navigator:
     def __init__(self, vehicle: Vehicle, lane_map: LaneMap | None) -> None:
         self.waiting_for = NO_TASK
-        self._vehicle, self._lane_map = vehicle, lane_map
+        self._vehicle = vehicle
         self._router = Router(lane_map) if lane_map else None
         self._task: Goal | Array | None = None
         self._odom_from_map: Pose | None = None
@@ -152,12 +156,12 @@ class Navigator:
         if isinstance(self._task, np.ndarray):
             points = self._task if np.ptp(self._task, axis=0).any() else np.array([placed[:2], self._task[0]])
             course, target, rows = course_through(points, self._vehicle), Target(), slice(None)
-        elif self._task and self._router and self._lane_map:
+        elif self._task and self._router:
             route = self._router.route(placed, self._task.targets, onward)
             if route is None:
                 self.waiting_for = "a goal that the lanes lead to from here"
                 return
-            course, target = course_along(route, self._lane_map, self._vehicle), route.target
+            course, target = course_along(route, self._router, self._vehicle), route.target
             rows = slice(row_at(shapely.LineString(route.lanes[0].centre).length) + 1)
         else:
             self.waiting_for = "a map to find the goal on, or a route"

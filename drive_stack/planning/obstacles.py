@@ -15,12 +15,15 @@ NEGLIGIBLE = 0.03  # a mode's probability, below which it is left out
 LIKELY = 0.2  # from which it binds, as each agent's likeliest does
 LIKELIEST_TIME, LIKELY_TIME = 3.0, 1.6  # s for which they bind; a standing agent binds throughout
 RISK_TIME = 2.5  # s in which the weight of a forecast falls by e
+LEAD_TIME = 1.5  # s, the same for being able to stop behind it
 STANDING = 0.7  # m/s
 SIGMAS = 0.5  # standard deviations in the margins
 MOST_ALONG, MOST_ACROSS = 1.0, 0.3  # m that they may add
+CROSSING_TIME, MOST_CROSSING = 1.2, 1.5  # s and m for which someone who crosses is waited for, before and after
 UNKNOWN_SIZE = (4.5, 1.9)  # m
 REACH = 6.0  # m outside the road's edges, beyond which a box cannot matter
-CHASE_TIME, CHASE_GAP = 3.0, 2.5  # s and m
+CHASE_TIME = 3.0  # s for which the car minds those behind
+CHASE_GAP, CHASE_HEADWAY = 3.0, 0.4  # m and s that it tries to stay ahead of them
 
 
 class Modes(NamedTuple):
@@ -115,7 +118,12 @@ def assess_traffic(modes: Modes, view: View, speed: float, car: Car, parameters:
     following = np.logical_or.accumulate(in_line & behind, axis=1) & behind[:, :1] & ~modes.vulnerable[:, None]
     following |= (in_line & behind)[:, :1]
     chasing = in_line[:, :1] & following & modes.likeliest[:, None] & (TIMES <= CHASE_TIME) & (pace[:, None] > STANDING)
-    chased = np.max(station + depth, axis=0, where=chasing & in_line, initial=-np.inf) + car.half_length + CHASE_GAP
+    front = station + depth + CHASE_HEADWAY * pace[:, None]
+    chased = np.max(front, axis=0, where=chasing & in_line, initial=-np.inf) + car.half_length + CHASE_GAP
+
+    leading = in_line & (station[:, :1] > view.station) & modes.likeliest[:, None]
+    lead = np.min(station - depth, axis=0, where=leading, initial=np.inf) - car.half_length
+    chased = np.minimum(chased, lead - car.standstill_gap - CHASE_HEADWAY * speed)  # never into whoever is ahead
 
     binds_for = np.where(modes.likeliest, LIKELIEST_TIME, np.where(modes.probability >= LIKELY, LIKELY_TIME, -1.0))
     binds_for[standing & modes.likeliest] = np.inf
@@ -124,7 +132,11 @@ def assess_traffic(modes: Modes, view: View, speed: float, car: Car, parameters:
     rows["binding"] = binding
     rows["risk"] = modes.probability[:, None] * np.exp(-TIMES / RISK_TIME) * ~following
     rows["lead"] = modes.probability[:, None] * ~following * (pace > -2 * STANDING)[:, None]
-    rows["station"], rows["offset"], rows["rear"], rows["breadth"] = station, offset, station - depth, breadth
+    rows["pace"] = np.gradient(station, STEP, axis=1)
+    rows["certain_lead"] = rows["lead"] * np.exp(-TIMES / LEAD_TIME) * (np.cos(modes.yaw - heading) > 0.7)
+    crossing = np.minimum(np.abs(offset[:, 5] - offset[:, 0]) / (5 * STEP) * CROSSING_TIME, MOST_CROSSING)
+    rows["station"], rows["offset"], rows["rear"] = station, offset, station - depth
+    rows["breadth"] = breadth + (crossing * modes.vulnerable)[:, None]
 
     right, left = view.course.passing_edges[:, 0].min(), view.course.passing_edges[:, 1].max()
     near = (offset > min(right, view.offset) - REACH - breadth) & (offset < max(left, view.offset) + REACH + breadth)

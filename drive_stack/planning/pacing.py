@@ -21,6 +21,7 @@ END_GAP = 0.3  # m between the bumper and the end of the road
 LONGEST_WAIT = 120.0  # s; a goal's time further off than this sets no pace yet
 HURRIED_BEND = 3.8  # m/s², lateral, when the goal would otherwise be missed
 STEERING_RATE_SHARE = 0.8
+SIDESTEP_TIME = 2.5  # s allowed for reaching a goal that lies alongside
 ARRIVAL_SPAN = 0.5  # s on each side of the arrival in which the goal's windows count
 # How far inside each of the goal's windows to aim, where it is wide enough.
 TIME_INSET, STATION_INSET, OFFSET_INSET, SPEED_INSET, YAW_INSET = 0.5, 4.0, 0.7, 1.0, 0.06
@@ -87,7 +88,7 @@ class Pacer:
         self._stops = fastest <= STANDSTILL
         self._pursued = clock < closes + ARRIVAL_SPAN and view.station < view.destination.stations[1] + 1.0
         self._manner = Manner(
-            min(1.5, vehicle.max_acceleration), min(1.6, parameters.comfortable_braking), parameters.bend_acceleration
+            min(1.8, vehicle.max_acceleration), min(1.6, parameters.comfortable_braking), parameters.bend_acceleration
         )
         self._road_end, self._stop = self._stopping_places()
         self.arrival = Arrival()
@@ -149,7 +150,8 @@ class Pacer:
             or (self._stops and math.isfinite(far) and latest > LONGEST_WAIT)
         ):
             return self._profile(ceiling, cruise, Arrival(), 0.0)
-        time = max(soonest, 0.0)
+        right, left = self._view.destination.offsets
+        time = soonest = max(soonest, 0.0 if right <= self._view.offset <= left else min(SIDESTEP_TIME, latest))
         for _ in range(2):  # the speed window shifts the arrival that it is timed by
             arrival = Arrival(time if _ else math.inf, *self._speeds)
             profile = self._profile(ceiling, cruise, arrival, latest if latest < LONGEST_WAIT else max(soonest, 20.0))
@@ -167,7 +169,7 @@ class Pacer:
                 0.9 * self._vehicle.max_acceleration, self._manner.braking, max(HURRIED_BEND, self._manner.bend)
             )
             ceiling, aim, low, high = self._ceiling(), near, cruise, self._vehicle.max_speed
-        elif reached > far and soonest > 0:
+        elif reached > far and self._times[0] > 0:
             aim, low, high = far, 0.0, cruise
         else:
             return profile

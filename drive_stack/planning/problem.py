@@ -10,7 +10,7 @@ from drive_stack.planning.compilation import kernel
 from drive_stack.planning.constraints import EDGES
 from drive_stack.planning.ilqr import Stage
 from drive_stack.planning.scene import Car, Place, between, locate
-from drive_stack.planning.terms import times, variable
+from drive_stack.planning.terms import affine, times, variable
 
 
 @kernel
@@ -26,7 +26,11 @@ def traffic(stage: Stage, point: Array, cos: float, sin: float, centre: Place, o
     for index in range(len(others)):
         other = others[index]
         if other["lead"] and abs(other["offset"] - centre.offset.value) < other["breadth"] + reach:
-            cost += costs.headway_cost(stage, point, centre, other, car)
+            share = costs.in_the_way(centre, other, car)
+            if share.value:
+                headway = affine(centre.station, -1.0, other["rear"] - car.half_length)
+                cost += costs.headway_cost(stage, point, headway, share, other, car)
+                cost += costs.stopping_cost(stage, point, headway, share, other, car)
         if other["risk"] and (x - other["x"]) ** 2 + (y - other["y"]) ** 2 < (reach + other["radius"]) ** 2:
             gap = constraints.separation(x, y, cos, sin, other, car)
             if gap.value < costs.RISK_RANGE:

@@ -29,8 +29,11 @@ SCHEDULE = table(
     "speed stop chased arrival", *((f"{name}_window", float, 2) for name in ("station", "offset", "speed", "yaw"))
 )
 # One row for each step and mode. The box includes its margins, and is wholly within `radius` of its centre.
-# `rear` and `breadth` are its nearest station and half its width across the road, without margins.
-OBSTACLE = table("x y cos sin half_length half_width radius risk binding lead station offset rear breadth")
+# `rear` and `breadth` are its nearest station and half its width across the road, without margins; `pace` is its
+# speed along the road.
+OBSTACLE = table(
+    "x y cos sin half_length half_width radius risk binding lead certain_lead station offset rear breadth pace"
+)
 
 
 class Car(NamedTuple):
