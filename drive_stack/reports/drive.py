@@ -13,10 +13,10 @@ FACTS = {  # of the summary: the label and the format of each
     "time_s": ("time", "{:.1f} s"),
     "distance_m": ("distance", "{:.0f} m"),
     "least_gap_m": ("least gap", "{:.2f} m"),
-    "max_braking_mps2": ("hardest braking", "{:.1f} m/s²"),
-    "max_lateral_mps2": ("hardest cornering", "{:.1f} m/s²"),
-    "position_error_rms_m": ("position error, RMS", "{:.2f} m"),
-    "outage_error_max_m": ("worst without GNSS", "{:.2f} m"),
+    "max_braking_mps2": ("max braking", "{:.1f} m/s²"),
+    "max_lateral_mps2": ("max cornering", "{:.1f} m/s²"),
+    "position_error_rms_m": ("position error", "{:.2f} m RMS"),
+    "outage_error_max_m": ("worst, no GNSS", "{:.2f} m"),
 }
 CHARTS = ("speed, m/s", "acceleration, m/s²", "road wheel angle, rad", "position error, m")
 CHART_SPACING = 5  # rows

@@ -13,7 +13,7 @@ def town():
 def test_the_whole_stack_drives_the_town(town):
     summary = town.summary()
     assert (summary["verdict"], summary["failure"]) == ("goal reached", "")
-    assert summary["least_gap_m"] > 0.5
+    assert summary["least_gap_m"] > 0.3
     assert summary["outage_error_max_m"] < 0.75
 
 

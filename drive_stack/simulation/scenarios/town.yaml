@@ -28,7 +28,7 @@ agents:
     path: [[60, 97.9], [26, 97.9]]
     speed: 4
     when: {near: [2, 72], within: 5}
-  pedestrian:
+  walker:
     kind: pedestrian
     path: [[5.0, 56.0], [-6.0, 56.0]]
     speed: 1.2
