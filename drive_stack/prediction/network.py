@@ -37,7 +37,7 @@ class Sizes:
     neighbour_memory: int = 48
     interaction_width: int = 96
     road_width: int = 64
-    decoder_width: int = 256
+    decoder_width: int = 192
 
 
 class LastState(nn.Module):

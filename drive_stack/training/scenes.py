@@ -20,16 +20,16 @@ from drive_stack.training.traffic import Cast, Traffic
 
 # Drivers
 PACE_SPREAD = 0.12  # of the logarithm of a whole scene's speed
-SPEED_WANDER = 0.45  # m/s, the median over tracks
-LANE_OFFSET, LANE_WANDER = 0.25, 0.1  # m; m/s, the median over tracks
+SPEED_WANDER = 0.3  # m/s, the median over tracks
+LANE_OFFSET, LANE_WANDER = 0.25, 0.07  # m; m/s, the median over tracks
 
 # Trackers
 ROUGH_SHARE = 0.5
 FINE_NOISE = (0.01, 0.2)  # m, the range over scenes
-ROUGH_NOISE, ROUGH_ACROSS = 0.16, 0.35  # m along the track, the median over tracks; the share of that across it
+ROUGH_NOISE, ROUGH_ACROSS = 0.12, 0.33  # m along the track, the median over tracks; the share of that across it
 ROUGH_DRIFT = 1.5  # the slow error over the quick one
 FLICKER_TIME, DRIFT_TIME = 0.25, 1.0  # s
-YAW_NOISE = (0.005, 0.12)  # rad
+YAW_NOISE = (0.005, 0.2)  # rad
 MAP_SHARE, EGO_SHARE = 0.85, 0.5
 
 
@@ -43,8 +43,8 @@ def draw_batch(traffic: Traffic, scenes: int, sizes: Sizes) -> Batch:
     cast = traffic.draw(scenes)
     draws = Draws(*cast.track.shape, traffic.device)
     rough = draws.chance(draws.scene, ROUGH_SHARE)
-    times, stamp_error = _driven_times(cast, draws), _stamp_error(rough, draws)
-    position, yaw, exists = traffic.poses(cast, times[0] + times[1] * stamp_error)
+    times, rate = _driven_times(cast, draws)
+    position, yaw, exists = traffic.poses(cast, times + rate * _stamp_error(rough, draws))
     facing = torch.exp(1j * yaw)
     quick, slow = _position_error(rough, draws)
     position = position + facing * (1j * _lane_error(cast, position, draws) + slow)
@@ -72,12 +72,18 @@ def _encode(histories: Histories, future: Tensor, valid: Tensor, traffic: Traffi
     road, road_valid = road_features(
         traffic.road, targets.origin, targets.heading, targets.velocity.abs(), sizes.segments
     )
-    is_lane = road[..., -1] == 0
-    road_valid = road_valid & draws.chance((scenes, 1), MAP_SHARE) & (is_lane | draws.chance((scenes, 1), 0.5))
+    road_valid = road_valid & _mapped(road[..., -1] > 0, draws)
     inputs = encode(targets, ego, agents, numbers[:, 1:], (road, road_valid), sizes.neighbours)
     local = torch.view_as_real(to_local(future, targets.origin, targets.heading))
     valid = valid & targets.seen.any(-1, keepdim=True)
     return Batch(inputs, local * valid[..., None], valid)
+
+
+def _mapped(is_crosswalk: Tensor, draws: Draws) -> Tensor:
+    """Which segments (B, P) are on the map. There may be none, or one without crosswalks, or one with holes."""
+    scene = (len(is_crosswalk), 1)
+    holes = draws.chance(is_crosswalk.shape, draws.chance(scene, 0.08) * draws.uniform(scene, 0, 0.7))
+    return draws.chance(scene, MAP_SHARE) & (~is_crosswalk | draws.chance(scene, 0.5)) & ~holes
 
 
 def _driven_times(cast: Cast, draws: Draws) -> tuple[Tensor, Tensor]:
@@ -113,7 +119,7 @@ def _position_error(rough: Tensor, draws: Draws) -> tuple[Tensor, Tensor]:
     fine_level = draws.between(draws.scene, *FINE_NOISE) * draws.around(draws.track, 1, 0.3)
     level = torch.where(rough, draws.around(draws.track, ROUGH_NOISE, 0.7), fine_level)
     across = torch.where(rough, draws.around(draws.track, ROUGH_ACROSS, 0.5), draws.uniform(draws.scene, 0.5, 1.2))
-    drift = torch.where(rough, draws.around(draws.track, ROUGH_DRIFT, 0.5), draws.uniform(draws.scene) ** 2)
+    drift = torch.where(rough, draws.around(draws.track, ROUGH_DRIFT, 0.5), draws.uniform(draws.scene, 0, 1.2))
     bursts = torch.exp(0.5 * rough * draws.signal(DRIFT_TIME))
     outliers = 1 + 4 * draws.chance(draws.step, torch.where(rough, 0.02, 0.002))
     white = draws.uniform(draws.track, 0.1, 1)

@@ -63,7 +63,7 @@ def optimise(network: MultiPath, batches: Iterator[Batch], recipe: Recipe) -> It
     """AdamW with a warm-up and a cosine decay; in bfloat16 on a GPU."""
     network.train()
     on_gpu, skipped = next(network.parameters()).is_cuda, 0
-    optimiser = torch.optim.AdamW(network.parameters(), betas=(0.9, 0.98), weight_decay=WEIGHT_DECAY)
+    optimiser = torch.optim.AdamW(network.parameters(), betas=(0.9, 0.98), weight_decay=WEIGHT_DECAY, fused=on_gpu)
     for step, batch in zip(range(1, recipe.steps + 1), batches, strict=False):
         done = (step - 0.5) / recipe.steps
         optimiser.param_groups[0]["lr"] = recipe.rate * min(done / WARM_UP, (1 + math.cos(math.pi * done)) / 2)
