@@ -19,6 +19,7 @@ from drive_stack.core.state import EgoState, Estimate
 from drive_stack.core.traffic import Forecasts, Tracks
 from drive_stack.datasets.map_files import read_map
 from drive_stack.estimation.estimator import Estimator
+from drive_stack.estimation.estimator import warm_up as warm_estimator
 from drive_stack.maps.lane_map import LaneMap
 
 ESTIMATE_SPACING = 0.0175  # s, the least between two estimates: 50 Hz from a 100 Hz IMU, jitter allowed for
@@ -69,6 +70,7 @@ class Stack:
     def __init__(self, parameters: Parameters, lane_map: LaneMap | None, goal: Goal | None) -> None:
         # Imported here so that the estimator's node, which shares this module, loads neither torch nor the planner.
         from drive_stack.planning.planner import Planner
+        from drive_stack.planning.planner import warm_up as warm_planner
         from drive_stack.prediction.predictor import Predictor
 
         self.frames = FrameTree(parameters.frames)
@@ -78,6 +80,8 @@ class Stack:
         self.planner = Planner(parameters.vehicle, parameters.planner, lane_map)
         if goal:
             self.planner.set_goal(goal)
+        warm_estimator()
+        warm_planner()
         self.latencies: dict[str, list[float]] = defaultdict(list)  # s of computing for each call
 
     def feed(self, value: Measurement | Tracks, now: float) -> list[Estimate | Forecasts | Plan]:

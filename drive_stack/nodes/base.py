@@ -9,7 +9,6 @@ from typing import Any
 import rclpy
 from rcl_interfaces.msg import ParameterDescriptor
 from rclpy.clock import Clock, ClockType
-from rclpy.executors import SingleThreadedExecutor
 from rclpy.node import Node
 from rosidl_runtime_py.utilities import get_message
 
@@ -23,9 +22,13 @@ from drive_stack.nodes import topics
 from drive_stack.nodes.environment import orphaned
 from drive_stack.nodes.topics import Topic
 
+try:  # Half the CPU time for the whole stack: the ordinary executor rebuilds its wait set in Python for each message.
+    from rclpy.experimental import EventsExecutor as Executor
+except ImportError:  # Humble
+    from rclpy.executors import SingleThreadedExecutor as Executor
+
 DIAGNOSTICS_PERIOD = 0.5  # s
 SILENCE = 1.0  # s without a message after which a topic is named as missing
-SIGNAL_POLL = 0.05  # s
 REWIND = 0.5  # s; a clock that goes back by more has started again, as when a bag loops
 ROS_OWN = ("start_type_description_service", "qos_overrides")
 message_class = cache(get_message)
@@ -97,12 +100,12 @@ class StackNode(Node):
     def run(self, stop: threading.Event) -> int:
         """Spin until the node is done or `stop` is set. Diagnostics start here, so they also mean "warm"."""
         self.wall_timer(DIAGNOSTICS_PERIOD, self.report)
-        executor = SingleThreadedExecutor()
+        executor = Executor()
         executor.add_node(self)
         gc.freeze()  # a full collection over torch's or numba's objects would outlast a planning cycle
         try:
             while self.exit_status is None and not stop.is_set() and not orphaned():
-                executor.spin_once(SIGNAL_POLL)
+                executor.spin_once()  # the diagnostics timer wakes it at the latest
                 before, self._latest_time = self._latest_time, self.now()
                 if self._latest_time < before - REWIND:
                     self.get_logger().warning("the clock went back: starting afresh")

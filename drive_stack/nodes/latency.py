@@ -21,4 +21,4 @@ class Stopwatch:
 
     def answered(self, kind: str, stamp: float, answer: str) -> None:
         if start := self._sent[kind].get(round(stamp * 1e6)):
-            self.latencies[f"{kind} to {answer}"].append(time.perf_counter() - start)
+            self.latencies[f"{kind}_to_{answer}"].append(time.perf_counter() - start)

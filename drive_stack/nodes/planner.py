@@ -10,7 +10,7 @@ from drive_stack.control.gate import PERIOD
 from drive_stack.core.documents import read_document
 from drive_stack.core.goal import Goal
 from drive_stack.core.planar import Pose
-from drive_stack.core.state import Health
+from drive_stack.core.state import EgoState, Health
 from drive_stack.messages.driving import command_message, path_message, plan_message, read_command, read_path
 from drive_stack.messages.fields import read_frame, read_pose
 from drive_stack.messages.markers import map_markers
@@ -19,7 +19,7 @@ from drive_stack.nodes import topics
 from drive_stack.nodes.base import ComponentNode, new
 from drive_stack.nodes.inputs import subscribe_state, subscribe_steering
 from drive_stack.planning.planner import Planner, warm_up
-from drive_stack.stack import load_map
+from drive_stack.stack import given_plane, load_map
 
 
 class PlannerNode(ComponentNode):
@@ -31,7 +31,7 @@ class PlannerNode(ComponentNode):
         self._commands, self._trajectory = self.publisher(topics.PLANNED_COMMAND), self.publisher(topics.TRAJECTORY)
         self._path, self._markers = self.publisher(topics.PATH), self.publisher(topics.MAP_MARKERS)
         self._map_drawn = False
-        subscribe_state(self, lambda state: self._planner.observe(state))
+        subscribe_state(self, self._on_state)
         subscribe_steering(self, lambda sample: self._planner.observe_steering(sample))
         self.subscribe(topics.COMMAND, lambda message: self._planner.observe_command(read_command(message)))
         self.subscribe(topics.ENGAGED, self._on_engaged)
@@ -43,13 +43,21 @@ class PlannerNode(ComponentNode):
 
     def reset(self) -> None:
         self._planner = Planner(self.parameters.vehicle, self.parameters.planner, self._lane_map)
-        self._engaged = False
+        self._engaged = self._placed = False
         self._cycle: Health | None = None
         if self.parameters.goal:
             self._planner.set_goal(read_document(Goal, Path(self.parameters.goal)))
 
     def health(self) -> Health:
         return self.cycle_health(self._cycle, topics.FORECASTS)
+
+    def _on_state(self, state: EgoState) -> None:
+        # With no map and no origin, a restarted estimator starts a new map frame, in which the old route is not.
+        if self._placed and not state.odom_from_map and not (self._lane_map or given_plane(self.parameters)):
+            self.get_logger().warning("the map frame was lost, and the route with it: set map.origin to keep both")
+            self._planner.set_route(np.empty((0, 2)))
+        self._placed = state.odom_from_map is not None
+        self._planner.observe(state)
 
     def _on_engaged(self, message: Any) -> None:
         self._engaged = message.data

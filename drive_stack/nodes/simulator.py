@@ -20,6 +20,7 @@ from drive_stack.nodes import topics
 from drive_stack.nodes.base import new
 from drive_stack.nodes.inputs import OdometryPairs
 from drive_stack.nodes.latency import Stopwatch
+from drive_stack.nodes.pace import Pace
 from drive_stack.nodes.stand_in import StandInNode, StandInParameters
 from drive_stack.reports.drive import write_drive
 from drive_stack.simulation.recording import Recorder
@@ -50,7 +51,7 @@ class SimulatorNode(StandInNode):
         self._settings = settings = self.declare(SimulatorParameters())
         self._scenario = load_scenario(settings.scenario)
         self._world = World(self._scenario, settings.vehicle, settings.seed, settings.frames.base)
-        self._recorder, self._stopwatch = Recorder(self._world), Stopwatch()
+        self._recorder, self._stopwatch, self._pace = Recorder(self._world), Stopwatch(), Pace()
         self._engaged = self._was_engaged = False
         self._refusal, self._next_request, self._next_progress = "", 0.0, PROGRESS_PERIOD
         self._uncommanded: deque[tuple[float, float]] = deque()  # a plan's stamp, and the time when it arrived
@@ -65,12 +66,12 @@ class SimulatorNode(StandInNode):
         self.subscribe(topics.TRAJECTORY, self._on_plan)
         OdometryPairs(self, self._on_estimate)
         self.wait_for(settings.wait_for)
-        # A missed tick is not made up for, so on a busy machine simulated time slows and never leaps.
         self.wall_timer(STEP / settings.rate, self._step)
 
     def _step(self) -> None:
-        if not self.may_start():
+        if not self.may_start() or (self._engaged and self._pace.holds(self._world.now)):
             return
+        self._pace.advance(STEP)
         arrived = self._world.step()
         self.publish_clock(self._world.now)
         for value in arrived:
@@ -93,7 +94,7 @@ class SimulatorNode(StandInNode):
             return
         message = WRITERS[type(value)][1](new, value)
         if isinstance(value, ImuSample | Tracks):
-            self._stopwatch.sent("IMU" if isinstance(value, ImuSample) else "tracks", value.stamp)
+            self._stopwatch.sent("imu" if isinstance(value, ImuSample) else "tracks", value.stamp)
         self._outputs[type(value)].publish(message)
 
     def _on_engage_reply(self, reply: Any) -> None:
@@ -104,7 +105,8 @@ class SimulatorNode(StandInNode):
         self._engaged = message.data
 
     def _on_estimate(self, estimate: Estimate) -> None:
-        self._stopwatch.answered("IMU", estimate.local.stamp, "odometry")
+        self._stopwatch.answered("imu", estimate.local.stamp, "odometry")
+        self._pace.heard("odometry", estimate.local.stamp)
         self._recorder.add(estimate)
 
     def _on_forecasts(self, message: Any) -> None:
@@ -115,12 +117,14 @@ class SimulatorNode(StandInNode):
     def _on_plan(self, message: Any) -> None:
         plan = read_plan(message)
         self._stopwatch.answered("tracks", plan.stamp, "plan")
+        self._pace.heard("plan", plan.stamp)
         self._recorder.add(plan)
         if self._engaged:
             self._uncommanded.append((plan.stamp, self._world.now))
 
     def _on_command(self, message: Any) -> None:
         command = read_command(message)
+        self._pace.heard("command", command.stamp)
         # The first command that is certain to follow from a plan, so this latency is an upper bound.
         while self._uncommanded and command.stamp > self._uncommanded[0][1] + STEP / 2:
             self._stopwatch.answered("tracks", self._uncommanded.popleft()[0], "command")
@@ -129,16 +133,21 @@ class SimulatorNode(StandInNode):
         self._recorder.add(command)
 
     def _finish(self) -> None:
-        drive, folder = (
-            self._recorder.result(self._stopwatch.latencies),
-            Path(self._settings.output, self._scenario.name),
-        )
+        drive = self._recorder.result(self._stopwatch.latencies)
+        folder, pace = Path(self._settings.output, self._scenario.name), round(self._pace.ratio(), 2)
 
         def write(_: Path, scratch: Path) -> Summary:
             write_drive(drive, scratch)
-            return drive.summary()
+            return {**drive.summary(), "real_time_factor": pace}
 
         summary = write_result(write, Path(self._settings.scenario), folder)
-        print(*(f"{name:38}{value}" for name, value in summary.items() if value != ""), sep="\n")
-        print(f"{'report':38}{(folder / REPORT).resolve()}", flush=True)
+        figures = {
+            name: value for name, value in summary.items() if not name.endswith("_ms") and value not in ("", None)
+        }
+        lines = [f"{name:24}{value}" for name, value in figures.items()]
+        lines.append(f"{'latency, ms':24}{'median':>8}{'99 %':>8}{'worst':>8}")
+        for name, times in drive.latency_figures().items():
+            lines.append(f"{name.replace('_', ' '):24}" + "".join(f"{time:8.1f}" for time in times))
+        lines += [f"report: {(folder / REPORT).resolve()}", "FAILED" if summary["failure"] else "PASSED"]
+        print(*lines, sep="\n", flush=True)
         self.exit_status = 1 if summary["failure"] else 0
