@@ -69,7 +69,8 @@ class SimulatorNode(StandInNode):
         self.wall_timer(STEP / settings.rate, self._step)
 
     def _step(self) -> None:
-        if not self.may_start() or (self._engaged and self._pace.holds(self._world.now)):
+        let_go = self._was_engaged and not self._engaged
+        if not self.may_start() or (not let_go and self._pace.holds(self._world.now)):
             return
         self._pace.advance(STEP)
         arrived = self._world.step()

@@ -19,15 +19,17 @@ def simulate(scenario: Scenario, parameter_files: Sequence[Path] = (), seed: int
     stack, recorder = Stack(parameters, scenario.lane_map, scenario.goal), Recorder(world)
     for mount in world.mounts:
         stack.frames.add(mount)
+    refusal = "it has not been asked"  # empty once the gate has engaged, which it is asked to do only once
     while not recorder.finished:
         for value in world.step():
             for answer in stack.feed(value, world.now):
                 recorder.add(answer)
         if world.steps % round(PERIOD / STEP) == 0:
-            if world.steps >= 0 and not stack.gate.engaged:  # the drive is over if the gate ever lets go
-                stack.engage(world.now)
+            if world.steps >= 0 and refusal:
+                refusal = stack.engage(world.now)
             command = stack.tick(world.now)
-            world.command(command)
+            if not refusal:  # until then the car is in its driver's hands, and keeps its speed
+                world.command(command)
             recorder.add(command)
-        recorder.step(stack.gate.engaged, stack.gate.reason)
+        recorder.step(stack.gate.engaged, refusal or stack.gate.reason)
     return recorder.result(stack.latencies)

@@ -14,6 +14,7 @@ from drive_stack.simulation.traffic import ROUNDING, Snapshot
 from drive_stack.simulation.world import World
 
 ENGAGE_LIMIT = 5.0  # s after time 0
+REASON_WAIT = 0.2  # s; live, the gate's reason may come a little after the news that it let go
 SEAM = 0.15  # m; a gap between lanes of less than twice this is road
 CORNERS = np.array([1 + 1j, -1 + 1j, -1 - 1j, 1 - 1j]) / 2
 
@@ -29,15 +30,18 @@ class Judge:
         self._world = world
         self._edges = road_edges(world.scenario.lane_map)
         self._has_driven = False
-        self._refusal = ""
+        self._let_go: float | None = None  # when the gate disengaged
+        self._reason = ""
         self.least_gap = math.inf  # m between the car's body and any other
 
     def of_gate(self, engaged: bool, reason: str) -> Verdict | None:
-        """Call at every step from time 0."""
+        """Call at every step from time 0. After a disengage the drive goes on, to show how the gate stops the car."""
         time = self._world.time
-        self._has_driven, self._refusal = self._has_driven or engaged, reason
-        if self._has_driven and not engaged:
-            return Verdict("disengaged", f"the gate disengaged at {time:.1f} s: {reason}")
+        self._has_driven, self._reason = self._has_driven or engaged, reason or self._reason
+        if self._has_driven and not engaged and self._let_go is None:
+            self._let_go = time
+        if self._let_go is not None and self._world.speed == 0 and time > self._let_go + REASON_WAIT:
+            return self._disengaged()
         return self._never_engaged() if not self._has_driven and time >= ENGAGE_LIMIT else None
 
     def of_scene(self, time: float, traffic: Snapshot) -> Verdict | None:
@@ -48,6 +52,8 @@ class Judge:
         gaps = shapely.distance(body, others)
         self.least_gap = min(self.least_gap, gaps.min(initial=math.inf))
         moment = f"at {time:.1f} s and {speed:.1f} m/s"
+        if self._let_go is not None:
+            moment += f", after {self._disengaged().failure}"
         if self.least_gap == 0:
             hit = int(gaps.argmin())
             agent = scenario.agents[traffic.agents[hit]]
@@ -56,6 +62,8 @@ class Judge:
             return Verdict("collision", failure, int(traffic.agents[hit]))
         if self._edges.intersects(body):
             return Verdict("off the road", f"the body crossed the edge of the road {moment}")
+        if self._let_go is not None:
+            return self._disengaged() if time >= scenario.time_limit - ROUNDING else None
         if self._has_driven and scenario.goal.reached(time, centre, speed):
             return Verdict("goal reached")
         if time < scenario.time_limit - ROUNDING:
@@ -68,8 +76,11 @@ class Judge:
         cause = f"{away:.1f} m from the goal" if away else "at the goal, but not within its time, speed or heading"
         return Verdict("out of time", f"time ran out {moment}, {cause}")
 
+    def _disengaged(self) -> Verdict:
+        return Verdict("disengaged", f"the gate disengaged at {self._let_go:.1f} s: {self._reason}")
+
     def _never_engaged(self) -> Verdict:
-        return Verdict("never engaged", f"the gate never engaged: {self._refusal}")
+        return Verdict("never engaged", f"the gate never engaged: {self._reason}")
 
 
 def outlines(boxes: Array) -> Array:

@@ -1,0 +1,21 @@
+"""The entry point of `drive-stack`."""
+
+import sys
+from importlib import import_module
+
+from drive_stack.core.errors import USER_ERRORS, describe
+
+COMMANDS = ("localize", "predict", "simulate", "generate", "train")  # each is a function of that name in its module
+HELP = "Localise, predict and simulate with the stack's own components. Needs no ROS."
+
+
+def main() -> None:
+    try:
+        import typer  # here, so that a vehicle's install, which lacks it, gets the remedy in one line
+
+        app = typer.Typer(help=HELP, add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
+        for name in COMMANDS:
+            app.command()(getattr(import_module(f"drive_stack.cli.{name}"), name))
+        app()
+    except USER_ERRORS as error:
+        sys.exit(f"drive-stack: {describe(error)}")
