@@ -12,7 +12,8 @@ from drive_stack.estimation.records import Outcome, Sensor
 LEAD = 0.5  # s that a stamp may be ahead of all others, beyond the usual step of time
 LONGEST_USUAL_STEP = 2.0  # s
 DEBATE = 1.0  # s for which strays must go on before they can outvote a sensor, or turn time back
-STRAY_STEP = 5.0  # s, the most between two strays of one run
+STRAY_STEP = 5.0  # s, the most between two strays of one run, and the longest pause that two sensors prove at once
+LAST_TIME = 2.0**32  # s; no ROS stamp is later
 
 
 @dataclass
@@ -29,6 +30,7 @@ class Clock:
         self.offsets: dict[Sensor, float] = {}  # s, how far ahead each sensor's last stray was
         self._history = history
         self._step = 0.0
+        self._last: dict[Sensor, float] = {}
         self._strays: dict[Sensor, _Strays] = {}
 
     def admit(self, sensor: Sensor, time: float) -> Outcome:
@@ -38,12 +40,13 @@ class Clock:
             self.started = True
             if ahead > 0:
                 self.time, self._step = time, max(ahead, self._step / 2)
-            if self._strays:
+            if self._strays and self._last.get(sensor) != time:  # a stamp that stands still has no vote
+                self._last[sensor] = time
                 self._strays.pop(sensor, None)
                 for strays in self._strays.values():
                     strays.opponents.add(sensor)
             return Outcome.FUSED
-        if not math.isfinite(time):
+        if not abs(time) < LAST_TIME:
             return Outcome.INVALID
         if math.isnan(self.time) or self._outvoted(sensor, time):
             self.time, self._step = time, min(ahead, LONGEST_USUAL_STEP) if ahead > 0 else 0.0
@@ -60,7 +63,8 @@ class Clock:
         strays.last = time
         supporters = sum(abs(other.last - time) < LEAD for other in self._strays.values())
         if (time > self.time or not self.started) and not strays.opponents:
-            return supporters > 1 or time - strays.first > (LEAD if self.started else 0.0)
+            short_pause = supporters > 1 and abs(time - self.time) < STRAY_STEP
+            return short_pause or time - strays.first > (LEAD if self.started else 0.0)
         if time - strays.first < DEBATE:
             return False
         del self._strays[sensor]

@@ -33,6 +33,8 @@ def why_unfit(beliefs: Array, estimate: Estimate, silence: float, max_position_s
     intervals = [interval for interval in belief["interval"][: Sensor.INITIALPOSE].tolist() if interval]
     if not silence < STALE + min(intervals, default=0.0):
         return f"no sensor has been heard for {silence:.1f} s"
+    if silence < -STALE:
+        return f"the sensors' stamps are {-silence:.1f} s ahead of the clock"
     if world is None or world.pose_covariance is None or world.twist_covariance is None:
         if belief["outcomes"][Sensor.GNSS, Outcome.FUSED]:
             return "the heading is unknown: drive a few metres by hand, or give an initial pose"
@@ -76,7 +78,8 @@ def sensor_details(
         if not fused and not refused:
             continue
         name = sensor.name.lower()
-        details[f"{name}.fused"], details[f"{name}.refused"] = fused, sum(refused.values())
+        in_part = refused.get(Outcome.GRAVITY_MISSING, 0)
+        details[f"{name}.fused"], details[f"{name}.refused"] = fused + in_part, sum(refused.values()) - in_part
         if intervals[sensor] and sensor != Sensor.INITIALPOSE:
             details[f"{name}.rate"] = round(1 / intervals[sensor], 1)
             details[f"{name}.age"] = round(now - heard_at[sensor] + silence, 3)

@@ -60,15 +60,21 @@ def through_turn_rate(state: Array, weights: Vector, gradient: Array) -> None:
 
 
 @kernel
+def true_offset(state: Array, offset: Vector) -> Vector:
+    return offset[0] - state[s.IMU_X], offset[1], offset[2]
+
+
+@kernel
 def velocity(state: Array, offset: Vector) -> Vector:
     """Of the point at an offset from the IMU, in body axes."""
-    return plus(read(state, s.VX), cross(turn_rate(state), offset))
+    return plus(read(state, s.VX), cross(turn_rate(state), true_offset(state, offset)))
 
 
 @kernel
 def through_velocity(state: Array, offset: Vector, weights: Vector, gradient: Array) -> None:
     accumulate(gradient, s.VX, weights)
-    through_turn_rate(state, cross(offset, weights), gradient)
+    through_turn_rate(state, cross(true_offset(state, offset), weights), gradient)
+    gradient[s.IMU_X] -= cross(weights, turn_rate(state))[0]
 
 
 @kernel

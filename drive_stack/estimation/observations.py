@@ -143,7 +143,9 @@ def levelling(state: Array, axis: Vector, gradient: Array) -> float:
     rotation = motion.map_from_body(state)
     motion.through_angle_rates(state, rotation, axis, gradient)
     accumulate(gradient, s.ROLL, times(1.0 / LEVELLING_TIME, axis))
-    return dot(axis, motion.angle_rates(state, rotation)) + dot(axis, read(state, s.ROLL)) / LEVELLING_TIME
+    gradient[s.TILT_Z] -= axis[1] / LEVELLING_TIME
+    angle = dot(axis, read(state, s.ROLL)) - axis[1] * state[s.TILT_Z]
+    return dot(axis, motion.angle_rates(state, rotation)) + angle / LEVELLING_TIME
 
 
 @kernel

@@ -8,6 +8,7 @@ from drive_stack.core.arrays import Array
 from drive_stack.core.state import Estimate, Motion
 from drive_stack.estimation import ekf
 from drive_stack.estimation.compiled import entry, kernel
+from drive_stack.estimation.fusion.receiver import unseen_error
 from drive_stack.estimation.observations import Model, Observation
 from drive_stack.estimation.states import TILT_Y, TILT_Z
 from drive_stack.estimation.vectors import AXES, ZERO, cross, minus, read, write
@@ -36,6 +37,8 @@ def describe(beliefs: Array, numbers: Array, covariances: Array) -> None:
     belief, means = beliefs[0], np.empty((2, 6))
     ekf.expect_jointly(belief, vector_pair(Model.POSITION, Model.ATTITUDE), means[POSE], covariances[POSE])
     ekf.expect_jointly(belief, vector_pair(Model.VELOCITY, Model.TURN_RATE), means[TWIST], covariances[TWIST])
+    for axis in range(3):
+        covariances[POSE, axis, axis] += unseen_error(belief)
     numbers[STAMP], numbers[PLACED] = belief.time, belief.placed
     tilt = 0.0, -belief.state[TILT_Z], belief.state[TILT_Y]  # the vehicle's axes are the body's, turned by this
     for part in range(2):

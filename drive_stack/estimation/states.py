@@ -28,7 +28,8 @@ STEERING_GAIN = 30  # less one
 UNDERSTEER = 31  # s²/m²
 GNSS_X, GNSS_Y, GNSS_Z = 32, 33, 34  # m, the slowly varying error of the fixes
 LAG = 35  # s, of the motion sensors behind the fixes
-SIZE = 36
+IMU_X = 36  # m, how far the IMU is ahead of where its mount says
+SIZE = 37
 
 # state: first value, first standard deviation, random walk per √s
 _TABLE = {
@@ -43,21 +44,21 @@ _TABLE = {
     (FORCE_Y,): (0.0, 3.0, 3.0),
     (FORCE_Z,): (GRAVITY, 2.0, 3.0),
     (GYRO_BIAS_X, GYRO_BIAS_Y): (0.0, 0.005, 3e-5),
-    (GYRO_BIAS_Z,): (0.0, 0.005, 3e-5),
+    (GYRO_BIAS_Z,): (0.0, 0.002, 4e-5),
     (FORCE_BIAS_X, FORCE_BIAS_Y, FORCE_BIAS_Z): (0.0, 0.2, 2e-3),
     (GYRO_SCALE,): (0.0, 0.01, 1e-5),
     (TILT_Y,): (0.0, 0.03, 1e-5),
     (TILT_Z,): (0.0, 0.06, 1e-4),
-    (PIVOT,): (0.0, 0.05, 1e-4),
+    (PIVOT, IMU_X): (0.0, 0.05, 1e-4),
     (SLIP,): (0.005, 0.004, 1e-5),
     (SQUAT,): (0.003, 0.003, 1e-6),
     (WHEEL_SCALE,): (0.0, 0.02, 1e-4),
     (WHEEL_LAG,): (0.0, 0.1, 1e-4),
-    (STEERING_OFFSET,): (0.0, 0.01, 3e-5),
+    (STEERING_OFFSET,): (0.0, 0.01, 1.5e-4),
     (STEERING_GAIN,): (0.0, 0.1, 1e-4),
     (UNDERSTEER,): (0.001, 0.001, 1e-6),
     (GNSS_X, GNSS_Y, GNSS_Z): (0.0, 1.0, 0.0),  # set anew by the fixes
-    (LAG,): (0.0, 0.05, 1e-4),
+    (LAG,): (0.0, 0.07, 1e-4),
 }
 _ROWS = np.array([row for _, row in sorted((index, row) for indices, row in _TABLE.items() for index in indices)])
 FIRST_STATE, FIRST_VARIANCE, PROCESS_NOISE = _ROWS[:, 0].copy(), _ROWS[:, 1] ** 2, _ROWS[:, 2] ** 2

@@ -21,8 +21,11 @@ LONGEST_STEP = 0.35  # s
 LONGEST_GAP = 5.0  # s without any sample, after which the vehicle may be anywhere
 FIRST_INTERVAL = 0.1  # s between a sensor's samples, until it has been seen
 INTERVAL_MEMORY = 10  # samples
-INTERVAL_LIMITS = (1e-3, 2.0)  # s
+INTERVAL_LIMITS = (1e-3, 3.0)  # s
 RECENT = 0.2  # s
+KNOWN_SPEED = 1.0  # m/s, the standard deviation above which a change of speed is news, not acceleration
+
+Twist = tuple[Vector, float, float]
 
 
 @entry
@@ -36,14 +39,31 @@ def step(before: Array, samples: Array, after: Array) -> None:
         seconds = 0.0
     parts = max(math.ceil(seconds / LONGEST_STEP), 1)
     for part in range(parts):
-        twist = ground_twist(belief)
+        twist, speed_known = ground_twist(belief), belief.covariance[s.VX, s.VX] < KNOWN_SPEED**2
         belief.now += seconds / parts
         if seconds > 0.0:
             ekf.predict(belief, seconds / parts)
         if part == parts - 1:
             fuse(belief, sample)
         constrain(belief, seconds / parts)
-        integrate_odometry(belief, twist, seconds / parts)
+        new_twist = ground_twist(belief)
+        follow_motion(belief, new_twist[2] - twist[2] if speed_known else 0.0, seconds / parts)
+        if not belief.parked:
+            integrate_odometry(belief, twist, new_twist, seconds / parts)
+    if not is_sound(belief):
+        after[0] = before[0]
+        belief.time = sample.time
+        belief.outcomes[sample.sensor, Outcome.INVALID.value] += 1
+        lose_track(belief)
+
+
+@kernel
+def is_sound(belief: Belief) -> bool:
+    """False once the numbers have broken down, which no input is known to cause. It must not last if one does."""
+    for index in range(s.SIZE):
+        if not (math.isfinite(belief.state[index]) and 0.0 < belief.covariance[index, index] < math.inf):
+            return False
+    return True
 
 
 @kernel
@@ -83,6 +103,8 @@ def time_interval(belief: Belief, sensor: int) -> None:
     """Keep the usual time between a sensor's samples. Noise is stated per √Hz, so the rate does not set the weight."""
     since, belief.heard_at[sensor] = belief.now - belief.heard_at[sensor], belief.now
     count = belief.outcomes[sensor].sum()
+    if since > INTERVAL_LIMITS[1]:  # a silence ends a run of refusals
+        belief.refused_since[sensor] = belief.now
     if count == 0:
         belief.interval[sensor] = FIRST_INTERVAL
     elif since < INTERVAL_LIMITS[1] or count == 1:
@@ -91,7 +113,7 @@ def time_interval(belief: Belief, sensor: int) -> None:
 
 
 @kernel
-def ground_twist(belief: Belief) -> tuple[Vector, float, float]:
+def ground_twist(belief: Belief) -> Twist:
     """The velocity of base_link in level axes along the heading, the rate of yaw, and the speed."""
     state = belief.state
     rotation, speeds = motion.map_from_body(state), motion.velocity(state, minus(ZERO, read(belief.arm, 0)))
@@ -103,14 +125,16 @@ def ground_twist(belief: Belief) -> tuple[Vector, float, float]:
 
 
 @kernel
-def integrate_odometry(belief: Belief, before: tuple[Vector, float, float], seconds: float) -> None:
+def follow_motion(belief: Belief, speed_gained: float, seconds: float) -> None:
+    """Keep the turn rate and the forward acceleration without their vibration."""
+    belief.recent_turn_rate = follow(belief.recent_turn_rate, motion.turn_rate(belief.state)[2], seconds, RECENT)
+    belief.recent_acceleration += (speed_gained - belief.recent_acceleration * seconds) / (seconds + RECENT)
+    belief.recent_acceleration = min(max(belief.recent_acceleration, -s.GRAVITY), s.GRAVITY)
+
+
+@kernel
+def integrate_odometry(belief: Belief, before: Twist, after: Twist, seconds: float) -> None:
     """The odom pose is the integral of the twist by the trapezoid rule. No correction reaches it, so it never jumps."""
-    after = ground_twist(belief)
-    belief.recent_turn_rate = follow(belief.recent_turn_rate, unconstrained_turn_rate(belief), seconds, RECENT)
-    gained = min(max(after[2] - before[2], -1.0), 1.0)
-    belief.recent_acceleration += (gained - belief.recent_acceleration * seconds) / (seconds + RECENT)
-    if belief.parked:
-        return
     turn = (before[1] + after[1]) / 2 * seconds
     cos, sin = math.cos(belief.odom[3] + turn / 2), math.sin(belief.odom[3] + turn / 2)
     ahead, aside = (before[0][0] + after[0][0]) / 2 * seconds, (before[0][1] + after[0][1]) / 2 * seconds
@@ -118,8 +142,3 @@ def integrate_odometry(belief: Belief, before: tuple[Vector, float, float], seco
     belief.odom[1] += sin * ahead + cos * aside
     belief.odom[2] += (before[0][2] + after[0][2]) / 2 * seconds
     belief.odom[3] += turn
-
-
-@kernel
-def unconstrained_turn_rate(belief: Belief) -> float:
-    return motion.turn_rate(belief.state)[2]

@@ -9,11 +9,12 @@ import math
 from drive_stack.estimation import ekf
 from drive_stack.estimation import states as s
 from drive_stack.estimation.compiled import kernel
+from drive_stack.estimation.fusion.receiver import learn_misfit
 from drive_stack.estimation.observations import Model, Observation
 from drive_stack.estimation.records import Belief, Sample, Sensor, present, turn_is_sensed
 from drive_stack.estimation.vectors import FORWARD, ZERO
 
-MEMORY = (10.0, 1.5)  # s for which a pair counts, with and without a sensor of the turn rate
+MEMORY = (15.0, 1.5)  # s for which a pair counts, with and without a sensor of the turn rate
 LEAST_SPREAD = 0.5  # m, the root mean square of the track about its middle
 LEAST_NOISE = 0.05**2  # m²
 LEAST_VARIANCE = 0.02**2  # rad², for the drift of odometry
@@ -50,8 +51,13 @@ def heading(belief: Belief, stated: float) -> tuple[float, float]:
     match = sums.dz - sums.d.conjugate() * sums.z / sums.weight
     if abs(match) < spread / 2:  # the wheels turn, but the fixes hardly move
         return 0.0, math.inf
-    misfit = max(sums.zz - abs(sums.z) ** 2 / sums.weight - abs(match) ** 2 / spread, 0.0) / (2 * sums.weight)
+    # Only with wheels is the track's length known, and a wrong length the fixes' fault.
+    explained = 2 * abs(match) - spread if present(belief, Sensor.WHEEL) else abs(match) ** 2 / spread
+    misfit = (sums.zz - abs(sums.z) ** 2 / sums.weight - explained) / (2 * sums.weight)
     span = min(belief.now - sums.began, 2 * MEMORY[0])
+    # A random walk that gains the variance w scatters about its mean by w / 6, and a track of length l by l² / 12.
+    if not belief.placed:
+        learn_misfit(belief, 6 * (misfit - stated - LEAST_NOISE), span)
     wandered = max(belief.receiver.wander * stated * span, 6 * misfit)
     variance = (stated + LEAST_NOISE + wandered * sums.weight / 12) / spread
     return cmath.phase(match) + belief.odom[3], variance + LEAST_VARIANCE

@@ -11,14 +11,15 @@ from drive_stack.estimation.records import SILENCE, Belief, Sensor, present, tur
 from drive_stack.estimation.vectors import AXES, UP, ZERO
 
 PERIOD = 0.045  # s, the least between two uses
-SIDEWAYS_DENSITY = (0.02, 0.001)  # (m/s)/√Hz: at rest, and for each m/s
-UPWARDS_DENSITY = (0.03, 0.002)
+SIDEWAYS_DENSITY = (0.015, 0.0007)  # (m/s)/√Hz: at rest, and for each m/s
+UPWARDS_DENSITY = (0.02, 0.0015)
 LEVELLING_DENSITY = 0.015  # (rad/s)/√Hz
 STRAIGHT_DENSITY = 0.3  # (rad/s)/√Hz of the turn rate, where nothing measures it
 PARKED_SPEED_DENSITY = 0.002  # (m/s)/√Hz
-PARKED_TURN_DENSITY = (2e-3, 2e-3, 2e-4)  # (rad/s)/√Hz: the body rocks, but does not turn
+PARKED_TURN_DENSITY = (2e-3, 2e-3, 1e-3)  # (rad/s)/√Hz: the body rocks, but does not turn
 
 PARKING_TIME = 0.3  # s of stillness
+SETTLING_TIME = 1.5  # s of stillness before the turn rate is taken to be zero
 STILL_WHEEL_SPEED = 0.03  # m/s
 STILL_TURN_RATE = 0.015  # rad/s
 STILL_FORCE = 0.08  # m/s², the change in specific force that means moving off
@@ -61,9 +62,13 @@ def follow_road(belief: Belief, model: Model, density: tuple[float, float], tilt
 
 @kernel
 def hold_still(belief: Belief, seconds: float) -> None:
+    """This teaches the gyro's bias. Wheels also read zero at a crawl, so what looks like a turn counts little."""
     for axis in range(3):
         assume_zero(belief, Model.VELOCITY, AXES[axis], PARKED_SPEED_DENSITY**2 / seconds)
-        assume_zero(belief, Model.TURN_RATE, AXES[axis], PARKED_TURN_DENSITY[axis] ** 2 / seconds)
+        if belief.now - belief.moving_at > SETTLING_TIME:
+            rate, doubt = motion.turn_rate(belief.state)[axis], belief.covariance[s.GYRO_X + axis, s.GYRO_X + axis]
+            density_squared = PARKED_TURN_DENSITY[axis] ** 2 + max(rate**2 - 4 * doubt, 0.0) * SETTLING_TIME
+            assume_zero(belief, Model.TURN_RATE, AXES[axis], density_squared / seconds)
 
 
 @kernel

@@ -6,24 +6,28 @@ from drive_stack.estimation import ekf
 from drive_stack.estimation.compiled import kernel
 from drive_stack.estimation.fusion.readings import follow, judge
 from drive_stack.estimation.observations import Model, Observation
-from drive_stack.estimation.records import Belief, Outcome, Sample, Sensor
-from drive_stack.estimation.states import GRAVITY
+from drive_stack.estimation.records import NEVER, Belief, Outcome, Sample, Sensor
+from drive_stack.estimation.states import GRAVITY, GYRO_BIAS_Z, IMU_X
 from drive_stack.estimation.vectors import ZERO, dot, plus, read, times, write
 
 # Each pair is for a gyro (rad/s) and an accelerometer (m/s²).
 LARGEST = (20.0, 160.0)
 LARGEST_STEP = (1.5, 40.0)  # from one sample to the next, whatever the road; a greater step is a glitch
 NOISE_DENSITY = (3e-4, 0.01)  # per √Hz, of a MEMS unit in a car: the least that is assumed
-VIBRATION_SHARE = (0.1, 0.1)  # of the variance from sample to sample that is noise; the rest is true motion
+VIBRATION_SHARE = (0.05, 0.1)  # of the variance from sample to sample that is noise; the rest is true motion
 VIBRATION_TIME = 1.0  # s
 GRAVITY_TIME = 5.0  # s over which the specific force is averaged to see where gravity lies
 STEEPEST_GRAVITY = math.cos(math.radians(45))
 FORCE_TIME = 0.25  # s
+UNKNOWN_PLACE = 1.0  # m along x, the standard deviation where the mount is not given
+RAW_BIAS = 0.005  # rad/s more for a three-axis gyro: unlike a car's own yaw sensor, it is not zeroed at rest
 
 
 @kernel
 def fuse_imu(belief: Belief, sample: Sample) -> Outcome:
     write(belief.arm, 0, read(sample.place, 0))
+    if belief.outcomes[Sensor.IMU.value].sum() == 0 and not sample.mounted:
+        belief.covariance[IMU_X, IMU_X] += UNKNOWN_PLACE**2
     interval = belief.interval[Sensor.IMU.value]
     gravity = check_gravity(belief, sample, interval)
     if gravity == Outcome.GRAVITY_NOT_UP:
@@ -49,6 +53,8 @@ def fuse_axis(belief: Belief, sample: Sample, index: int, interval: float) -> Ou
         if abs(step) > LARGEST_STEP[kind]:
             return Outcome.OUTLIER
         belief.vibration[index] = follow(belief.vibration[index], step**2 / 2, interval, VIBRATION_TIME)
+    if index == 0 and fused_at[0] == NEVER:
+        belief.covariance[GYRO_BIAS_Z, GYRO_BIAS_Z] += RAW_BIAS**2
     belief.last_reading[index], fused_at[nearest] = value, belief.now
     noise = NOISE_DENSITY[kind] ** 2 / interval + VIBRATION_SHARE[kind] * belief.vibration[index]
     what = Observation(Model.ACCELEROMETER if kind else Model.GYRO, axis, ZERO, 0.0, 0.0)

@@ -14,16 +14,19 @@ from drive_stack.estimation.fusion.readings import follow
 from drive_stack.estimation.records import Belief
 
 ALONG, ACROSS = 0, 1  # the direction of travel
-WANDER_TIME = 40.0  # s, the correlation time of the wandering part at first, and at its shortest
-WANDER = (2 / 1000.0, 2 / WANDER_TIME, 10.0)  # least, first and greatest; of the stated variance, per second
+MULTIPATH_TIME = 6.0  # s, the shortest correlation time: an error that wanders faster than that allows is larger
+UNSEEN_SHARE = 2.0  # of the variance found beyond the stated, for the rest of it that changes too slowly to show
+LEVEL_TIME = 60.0  # s for which a large error is remembered
+WANDER = (2 / 3000.0, 2 / 150.0, 20.0)  # least, first and greatest; of the stated variance, per second
 WHITE = (1e-3, 0.3, 100.0)  # likewise, of the stated variance
 TIMING = (1e-4**2, 0.005**2, 0.1**2)  # s²
+TIMING_SPEED = 2.0  # m/s, below which jitter of the stamps does not show
 LEAST_WHITE = 0.005**2  # m²
 STATED_TIME = 10.0  # s over which the stated variance is averaged
 NEW_MODE = 16.0  # a change in the stated variance by this factor is another kind of solution, such as RTK lost
 LEARNING_RATE = (0.02, 0.25)  # for each fix: in the long run, and at first
 LARGEST_SURPRISE = 3.0
-SURPRISE_MEMORY = 0.8  # for each fix
+SURPRISE_MEMORY = 0.6  # for each fix
 
 
 @kernel
@@ -37,9 +40,10 @@ def age_error(belief: Belief, stated: float, vertical: float) -> None:
         receiver.white, receiver.wander, receiver.timing = WHITE[1], WANDER[1], TIMING[1]
     receiver.stated = follow(receiver.stated, stated, seconds, STATED_TIME)
     wander = receiver.wander * receiver.stated
-    level = max(receiver.stated, wander * WANDER_TIME / 2)
+    level = max(receiver.stated, wander * MULTIPATH_TIME / 2)
     # A level found to be higher was higher all along: that leaves position plus error as known as it was.
-    risen, receiver.level = max(level - receiver.level, 0.0), max(level, follow(receiver.level, level, seconds, 60.0))
+    risen = max(level - receiver.level, 0.0)
+    receiver.level = max(level, follow(receiver.level, level, seconds, LEVEL_TIME))
     kept = 0.0 if is_new else math.exp(-seconds * wander / (2 * level))
     for axis in range(3):
         error, place, scale = s.GNSS_X + axis, s.X + axis, vertical if axis == 2 else 1.0
@@ -49,6 +53,12 @@ def age_error(belief: Belief, stated: float, vertical: float) -> None:
             belief.covariance[error, place] -= risen * scale
             belief.covariance[place, error] -= risen * scale
         kalman.decay(belief.state, belief.covariance, error, kept, level * scale)
+
+
+@kernel
+def unseen_error(belief: Belief) -> float:
+    """The variance to state beside the filter's own, for a receiver that has proved worse than it says."""
+    return UNSEEN_SHARE * max(belief.receiver.level - belief.receiver.stated, 0.0)
 
 
 @kernel
@@ -70,14 +80,21 @@ def learn(belief: Belief, direction: int, innovation: float, variance: float, in
     jitter_share = receiver.timing * belief.state[s.VX] ** 2 / variance if direction == ALONG else 0.0
     if direction == ACROSS:
         receiver.white = scaled(receiver.white, noisier, WHITE)
-    elif abs(belief.state[s.VX]) > 2.0:
-        receiver.timing = scaled(receiver.timing, noisier, TIMING)
+    elif abs(belief.state[s.VX]) > TIMING_SPEED:
+        # Small surprises speak against the jitter only as far as it was expected to cause them.
+        receiver.timing = scaled(receiver.timing, noisier * (1.0 if noisier > 0 else jitter_share), TIMING)
     wander_share = receiver.wander * receiver.stated * interval / variance
     persistence = surprise * receiver.mean_surprise[direction] * (1.0 - jitter_share)
-    receiver.wander = scaled(receiver.wander, rate * (persistence + wander_share * excess) / 2, WANDER)
+    receiver.wander = scaled(receiver.wander, rate * (persistence + wander_share * excess), WANDER)
     receiver.last_surprise[direction] = surprise
     fresh = math.sqrt(1.0 - SURPRISE_MEMORY**2)
     receiver.mean_surprise[direction] = SURPRISE_MEMORY * receiver.mean_surprise[direction] + fresh * surprise
+
+
+@kernel
+def learn_misfit(belief: Belief, wandered: float, seconds: float) -> None:
+    """Before there are innovations: start from how far the fixes were seen to wander from odometry, in m²."""
+    belief.receiver.wander = min(max(wandered / seconds / belief.receiver.stated, WANDER[1]), WANDER[2])
 
 
 @kernel

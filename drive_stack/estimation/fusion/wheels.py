@@ -14,11 +14,12 @@ LARGEST_SPEED = 120.0  # m/s
 LARGEST_TURN_RATE = 10.0  # rad/s
 LARGEST_ANGLE = 1.3  # rad at the road wheels
 SPEED_DENSITY = (0.005, 0.001)  # (m/s)/√Hz of errors that last, such as slip: at rest, and for each m/s
-TURN_DENSITY = (0.002, 0.0005, 0.03)  # (rad/s)/√Hz likewise: at rest, for each m/s, and for each rad/s
+TURN_DENSITY = (0.002, 0.0003, 0.03)  # (rad/s)/√Hz likewise: at rest, for each m/s, and for each rad/s
 GATE = 5.0  # standard deviations
 SPEED_SLACK = 0.5  # m/s beyond the gate
 TURN_SLACK = 0.15  # rad/s
 UNSEEN_ACCELERATION = (1.0, 12.0)  # m/s² that may have been missed, with and without an accelerometer
+UNKNOWN_SPEED = 3.0  # m/s, as a standard deviation
 WHEEL_TIME = 0.2  # s
 
 
@@ -32,22 +33,26 @@ def fuse_wheel(belief: Belief, sample: Sample) -> Outcome:
     what = Observation(Model.WHEEL_SPEED, ZERO, read(sample.place, 0), belief.recent_acceleration, 0.0)
     noise = sample.variance[0] + (SPEED_DENSITY[0] + SPEED_DENSITY[1] * abs(speed)) ** 2 / interval
     expected, variance = ekf.expect(belief, what)
-    excess = abs(speed - expected) - GATE * math.sqrt(variance + noise)
-    if excess > speed_slack(belief):
+    sigma, inertial = math.sqrt(variance + noise), belief.now - belief.force_at[0] < SILENCE
+    excess = abs(speed - expected) - GATE * sigma
+    if excess > speed_slack(belief, inertial):
         return Outcome.OUTLIER
-    belief.covariance[VX, VX] += max(excess, 0.0) ** 2  # so the speed takes the surprise, and not the calibration
+    if excess > (SPEED_SLACK if inertial else 0.0):  # the speed takes the surprise, so that the calibration does not
+        belief.covariance[VX, VX] += excess**2
+    if variance > UNKNOWN_SPEED**2:  # linearised about a speed of zero, the scale would seem not to matter
+        belief.state[VX] += speed - expected
     ekf.correct(belief, what, speed, noise)
     belief.recent_wheel_speed = follow(belief.recent_wheel_speed, speed, interval, WHEEL_TIME)
     return fuse_wheel_turn(belief, sample.value[1], sample.variance[1], speed)
 
 
 @kernel
-def speed_slack(belief: Belief) -> float:
+def speed_slack(belief: Belief, inertial: bool) -> float:
     """Grows while samples are refused, so they cannot be locked out, unless the fixes bear the filter out."""
     unseen = belief.now - belief.fused_at[Sensor.WHEEL.value]
     if belief.placed and present(belief, Sensor.GNSS):
         unseen = min(unseen, SILENCE)
-    return SPEED_SLACK + unseen * UNSEEN_ACCELERATION[0 if belief.now - belief.force_at[0] < SILENCE else 1]
+    return SPEED_SLACK + unseen * UNSEEN_ACCELERATION[0 if inertial else 1]
 
 
 @kernel
