@@ -23,7 +23,7 @@ MAX_DRIVE_TRIM = 1.5  # m/s²
 
 
 class Kinematics(NamedTuple):
-    """base_link in the odom frame at one instant, as a car without slip would drive its path."""
+    """base_link in the odom frame at one instant, as a car without slip or lag would drive its path."""
 
     time: float
     pose: Pose
@@ -55,18 +55,23 @@ def tyre_lag(speed: float) -> float:
     return 2 * TYRE_SLIP * abs(speed)
 
 
-def respond(response: Response, command: Command, speed: float, duration: float, vehicle: Vehicle) -> Response:
-    """The actuators after `duration` under a command that has reached them."""
+def demanded(response: Response, command: Command, speed: float, duration: float, vehicle: Vehicle) -> Response:
+    """The demands after `duration` under a command that has reached the actuators."""
     asked = (command.speed - speed) / vehicle.speed_response if command.speed else -math.inf
-    to_drive = clip(asked, command.acceleration) - response.drive_demand
-    to_steer = command.steering_angle - response.steering_demand
-    drive = response.drive_demand + clip(to_drive, command.jerk * duration)
-    steering = response.steering_demand + clip(to_steer, command.steering_rate * duration)
+    to_drive = clip(clip(asked, command.acceleration) - response.drive_demand, command.jerk * duration)
+    to_steer = clip(command.steering_angle - response.steering_demand, command.steering_rate * duration)
+    return response._replace(
+        steering_demand=response.steering_demand + to_steer, drive_demand=response.drive_demand + to_drive
+    )
+
+
+def delivered(response: Response, speed: float, duration: float, vehicle: Vehicle) -> Response:
+    """What is delivered after `duration` under the present demands."""
     return Response(
-        steering,
-        lagged(response.steering, steering, vehicle.steering_lag, duration),
-        drive,
-        lagged(response.drive, drive, vehicle.drive_lag, duration),
+        response.steering_demand,
+        lagged(response.steering, response.steering_demand, vehicle.steering_lag, duration),
+        response.drive_demand,
+        lagged(response.drive, response.drive_demand, vehicle.drive_lag, duration),
         lagged(response.bending, response.steering, tyre_lag(speed), duration),
     )
 
@@ -104,11 +109,16 @@ class Actuators:
             angle = lagged(self._response.steering, angle, 0.1, abs(elapsed))
             self._response = Response(angle, angle, self.drive_trim, self.drive_trim, angle)
 
+    def takes_effect(self, now: float) -> float:
+        """When a command sent now shows in the motion. From then on the vehicle is like one with instant actuators."""
+        vehicle, speed = self.vehicle, self.motion.speed if self.motion else 0.0
+        return now + vehicle.actuator_delay + max(vehicle.steering_lag + tyre_lag(speed), vehicle.drive_lag)
+
     def predict(self, time: float) -> Kinematics:
-        """The motion at a time shortly after the newest state, under the commands already sent."""
+        """The motion shortly after the newest state, under the commands sent so far and then their last demands."""
         assert self.motion is not None
         response = self._response._replace(steering=self._wheel_angle(self.motion))
-        ahead, response = self._integrate(self.motion, response, min(time, self.motion.stamp + 2.0))
+        ahead, response = self._integrate(self.motion, response, time)
         return ahead
 
     def _wheel_angle(self, motion: Motion) -> float:
@@ -135,12 +145,14 @@ class Actuators:
         step = max(until - motion.stamp, 0.0) / count
         for index in range(count):
             sent_by = motion.stamp + (index + 0.5) * step - vehicle.actuator_delay
-            if command := next((sent for sent in reversed(self._sent) if sent.stamp <= sent_by), None):
-                response = respond(response, command, speed, step, vehicle)
+            command = next((sent for sent in reversed(self._sent) if sent.stamp <= sent_by), None)
+            if command and sent_by <= self._sent[-1].stamp + STEP:
+                response = demanded(response, command, speed, step, vehicle)
+            response = delivered(response, speed, step, vehicle)
             before, speed = speed, max(0.0, speed + (response.drive - self.drive_trim) * step)
             distance = (before + speed) / 2 * step
             turn = distance * math.tan(response.bending - self.steering_trim) / vehicle.wheelbase
             pose = pose.compose(Pose(distance, distance * turn / 2, turn))
-        acceleration = response.drive - self.drive_trim
+        acceleration = response.drive_demand - self.drive_trim
         acceleration = acceleration if speed else max(acceleration, 0.0)  # brakes do not drive it backwards
-        return Kinematics(until, pose, speed, acceleration, response.bending - self.steering_trim), response
+        return Kinematics(until, pose, speed, acceleration, response.steering_demand - self.steering_trim), response

@@ -7,6 +7,7 @@ on from the one before it, the car changes lanes.
 import heapq
 import math
 from collections.abc import Sequence
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -61,7 +62,7 @@ class Router:
         if not starts:
             return None
         if anywhere := [target for target in targets if target.region is None]:
-            first = min(starts, key=lambda key: starts[key][1] + self._bending(self.lanes[key], starts[key][0]))
+            first = min(starts, key=lambda key: starts[key][1] + self._bending(self.lanes[key], centre.yaw))
             return self._continue(Route([self.lanes[first]], anywhere[0]), onward)
         found = self._search(starts, [(target, self._reaching(target)) for target in targets])
         return found and self._continue(found, onward)
@@ -125,10 +126,12 @@ class Router:
                 heapq.heappush(queue, (cost + change, beside.id, abreast, (*way[:-1], beside.id)))
         return None
 
-    def _bending(self, lane: Lane, start: float = 0.0) -> float:
-        """The cost of taking a lane for no reason: how far it turns, and whether it leads nowhere."""
-        turn = wrap(heading_at(lane, self._lines[lane.id].length) - heading_at(lane, start))
-        return TURN_COST * abs(turn) + DEAD_END_COST * (not lane.successors)
+    def _bending(self, lane: Lane, heading: float) -> float:
+        """The cost of taking a lane for no reason: how far it turns from a heading, and whether it leads nowhere."""
+        return TURN_COST * abs(wrap(self._last_heading(lane) - heading)) + DEAD_END_COST * (not lane.successors)
+
+    def _last_heading(self, lane: Lane) -> float:
+        return heading_at(lane, self._lines[lane.id].length)
 
     def _continue(self, route: Route, distance: float) -> Route:
         """Go straight on beyond a route's last lane, changing out of a lane that ends."""
@@ -140,6 +143,8 @@ class Router:
                 return route._replace(lanes=lanes, dead_end=True)
             if not placed or len(lanes) > len(route.lanes):
                 lanes[-1] = exits[0]
-            lanes.append(min(self._known(exits[0].successors), key=self._bending))
+            lanes.append(
+                min(self._known(exits[0].successors), key=partial(self._bending, heading=self._last_heading(exits[0])))
+            )
             distance -= max(self._lines[lanes[-1].id].length, SAMPLING)
         return route._replace(lanes=lanes)

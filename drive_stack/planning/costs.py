@@ -26,19 +26,20 @@ SPEED_WEIGHT, SPEED_KNEE = 1.0, 2.0
 SPEEDING_WEIGHT = 10.0
 ACCELERATION_WEIGHT, JERK_WEIGHT = 1.2, 0.4
 LANE_WEIGHT, LANE_KNEE = 3.0, 0.6
+ASTRAY_WEIGHT, HALF_LANE = 20.0, 1.9  # steep walls, so that a cheap lane does not pull the car against its neighbour
 LAST_LANE_WEIGHT = 5.0  # the last step's lane stands for the drive beyond the horizon
 HEADING_WEIGHT, DRIFT_WEIGHT = 5.0, 0.5
 SWERVE_WEIGHT, LATERAL_JERK_WEIGHT, STEERING_RATE_WEIGHT = 0.4, 0.2, 6.0
 DISCOMFORT_WEIGHT = 150.0
 COMFORTABLE_LATERAL = 4.0  # m/s²
-HEADWAY_WEIGHT, HEADWAY_KNEE = 0.6, 3.0
+HEADWAY_WEIGHT, HEADWAY_KNEE = 0.8, 3.0
 HEADWAY_FADE = 0.6  # m of sideways movement over which a vehicle ceases to be the one ahead
-STOPPING_WEIGHT = 25.0
+STOPPING_WEIGHT = 50.0
 STOPPING_GAP, REACTION_TIME, STOPPING_SHARE = 0.8, 0.3, 0.8  # m, s, and the share of the brakes that is counted on
 CHASED_WEIGHT, CHASED_KNEE = 2.0, 2.0
 RISK_WEIGHT, RISK_KNEE = 40.0, 1.0
 RISK_RANGE = 0.5  # m beyond an obstacle's margins
-ARRIVAL_WEIGHTS = (6.0, 60.0, 30.0, 1500.0)  # station, offset, speed, yaw
+ARRIVAL_WEIGHTS = (6.0, 150.0, 30.0, 1500.0)  # station, offset, speed, yaw
 
 
 @kernel
@@ -80,11 +81,15 @@ def lane_cost(stage: Stage, step: int, centre: Place, here: Any, there: Any) -> 
         if here["tolls"][lane] < least:
             middle = between(centre, here["centres"][lane], there["centres"][lane]).value
             cost = here["tolls"][lane] + LANE_WEIGHT * huber_value(centre.offset.value - middle, LANE_KNEE)
+            cost += ASTRAY_WEIGHT * huber_value(max(abs(centre.offset.value - middle) - HALF_LANE, 0.0), 1.0)
             if cost < least:
                 best, least = lane, cost
     weight = LAST_LANE_WEIGHT if step == STEPS else 1.0
     error = plus(centre.offset, -1.0, between(centre, here["centres"][best], there["centres"][best]))
-    return weight * here["tolls"][best] + huber(stage, error, weight * LANE_WEIGHT, LANE_KNEE)
+    cost = huber(stage, error, weight * LANE_WEIGHT, LANE_KNEE)
+    return (
+        cost + weight * here["tolls"][best] + outside(stage, error, -HALF_LANE, HALF_LANE, weight * ASTRAY_WEIGHT, 1.0)
+    )
 
 
 @kernel
@@ -121,7 +126,7 @@ def shortfall_cost(stage: Stage, shortfall: Term, share: Term, weight: float, kn
 @kernel
 def headway_cost(stage: Stage, point: Array, gap: Term, share: Term, other: Any, car: Car) -> float:
     """Falling short of the gap that is pleasant to keep."""
-    wanted = affine(variable(point, SPEED), car.time_gap, car.standstill_gap)
+    wanted = affine(variable(point, SPEED), car.time_gap, car.standstill_gap - other["grace"])
     return shortfall_cost(stage, plus(wanted, -1.0, gap), share, HEADWAY_WEIGHT * other["lead"], HEADWAY_KNEE)
 
 

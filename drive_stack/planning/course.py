@@ -22,7 +22,7 @@ SMOOTHING = 12.0  # m, the length of the wiggles that are taken out where the to
 TOLERANCE = 0.15  # m by which smoothing may move the line
 BLEND = 50.0  # m over which the line crosses to another lane
 TAPER = 0.3  # the steepest that an edge closes in or opens out
-ROUTE_ROOM = 0.6  # m beside the body on a route without a map
+ROUTE_ROOM = 0.85  # m beside the body on a route without a map
 SPARE_ROOM = 0.3  # m
 CUSP = 2.0  # rad within a few metres, where a route doubles back and so must end
 
@@ -108,13 +108,19 @@ def passable(road: Array, edges: Array, router: Router, vehicle: Vehicle) -> Arr
     return np.maximum(tapered(room), least) * SIGNS
 
 
-def course_through(points: Array, vehicle: Vehicle) -> Course:
-    """A single lane along points (N, 2), N > 0, up to where they first double back."""
-    line = points_at(points, stations(arc_length(points)[-1]))
-    dx, dy = np.diff(line, axis=0).T
+def before_cusp(points: Array) -> Array:
+    """Points (N, 2) up to where they first double back, which a car that only drives forwards cannot do."""
+    along = arc_length(points)
+    dx, dy = np.diff(points_at(points, stations(along[-1])), axis=0).T
     heading = np.arctan2(dy, dx)
     cusps = np.flatnonzero(np.abs(wrap(heading[2:] - heading[:-2])) > CUSP)
-    road = road_along(line[: cusps[0] + 2] if len(cusps) else line)
+    end = (cusps[0] + 1) * SPACING if len(cusps) else along[-1]
+    return points_at(points, np.append(along[along < end], end))
+
+
+def course_through(points: Array, vehicle: Vehicle) -> Course:
+    """A single lane along points (N, 2)."""
+    road = road_along(points_at(points, stations(arc_length(points)[-1])))
     edges = SIGNS * (vehicle.width / 2 + ROUTE_ROOM + sweep(road, vehicle))
     road["right"], road["left"] = edges.T
     own = np.tile(np.arange(LANES) == SIDE_LANES, (len(road), 1))
@@ -158,7 +164,7 @@ def distance_to(line: Array, points: Array) -> Array:
     return shapely.distance(shapely.LineString(line), points)
 
 
-def course_along(route: Route, router: Router, vehicle: Vehicle) -> Course:
+def course_along(route: Route, router: Router, vehicle: Vehicle, use_oncoming: bool) -> Course:
     dense = np.concatenate(joined(route.lanes))
     along = arc_length(dense[:, :2])
     samples = np.column_stack([np.interp(stations(along[-1]), along, column) for column in dense.T])
@@ -173,6 +179,7 @@ def course_along(route: Route, router: Router, vehicle: Vehicle) -> Course:
         road["top_speed"][rows] = lane.speed_limit or math.inf
         for side, sign in ((RIGHT, -1), (LEFT, 1)):
             row, opposite = cross_section(lane, router.lanes, side)
+            opposite = opposite if use_oncoming else None
             edges[rows, side] = passing_edges[rows, side] = sign * distance_to(
                 (row[-1].right, row[-1].left)[side], points
             )

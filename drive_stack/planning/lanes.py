@@ -1,46 +1,77 @@
 """Which lanes the car may use in this cycle, and at what toll a step."""
 
+import math
+
 import numpy as np
 
 from drive_stack.planning.constraints import EDGE_MARGIN
 from drive_stack.planning.course import SIGNS
 from drive_stack.planning.navigation import View
-from drive_stack.planning.obstacles import Traffic
-from drive_stack.planning.scene import CLOSED, LANES, SIDE_LANES, SPACING, Car, row_at
+from drive_stack.planning.scene import CLOSED, LANES, SIDE_LANES, SPACING, Car
+from drive_stack.planning.traffic import STANDING, Traffic
 
 TOLL = 3.5  # for each lane between a lane and the route's
-URGENT_TOLL, URGENT_TIME = 9.0, 12.0  # the same, within so many seconds of the goal
+URGENT_TOLL, URGENT_TIME = 25.0, 15.0  # what it has risen by at the goal, and over how many seconds
 ONCOMING_TOLL, RETURN_TOLL = 4.5, 15.0  # while it may be used to pass, and when it is to be left
-PASSING_TIME = 10.0  # s for which the oncoming lane must be clear
-RETURN_SLOPE = 0.05  # at which an edge that the car is over closes in again
+BLOCKED_TOLL, PULLED_OUT = 25.0, 5.0  # behind something that stands, fading to nothing at so many m/s
+NOTICE, NOTICE_TIME = 25.0, 4.0  # m and s ahead within which something may be passed
+PASSING_ROOM = 0.7  # m; whatever is nearer to the body in its lane is in the way
+RETURN_ROOM = 20.0  # m beyond it that must be free of a queue, and still have an oncoming lane
+PASSING_TIME, PASSING_SPEED = 10.0, 5.0  # s for which the oncoming lane must be clear, reckoned at no less than m/s
+RETURN_SLOPE = 0.03  # at which an edge that the car is over closes in again
 
 
-def may_pass(view: View, traffic: Traffic, speed: float) -> bool:
-    """Whether there is something to pass, and nobody in the oncoming lane who could be met while doing so."""
-    station, offset, approach = traffic.opposed.T
-    right, left = view.course.passing_edges[np.clip(station // SPACING, 0, len(view.course.road) - 1).astype(int)].T
-    met = station - view.station < (max(speed, 5.0) + approach) * PASSING_TIME
-    return traffic.blocked and not (met & (offset > right) & (offset < left)).any()
+def to_pass(view: View, traffic: Traffic, speed: float, car: Car) -> int | None:
+    """The mode that holds the car up in the route's lane, unless it is the tail of a queue."""
+    distance = traffic.station[:, 0] - view.station
+    in_lane = np.abs(traffic.offset[:, 0]) < traffic.breadth[:, 0] + car.half_width + PASSING_ROOM
+    ahead = traffic.modes.likeliest & in_lane & (distance > -car.half_length) & (traffic.pace[:, 0] > -STANDING)
+    nearest = distance.min(where=ahead, initial=math.inf)
+    queued = ahead & (distance > nearest + car.half_length) & (distance < nearest + RETURN_ROOM)
+    if nearest > NOTICE + NOTICE_TIME * speed or queued.any():
+        return None
+    return int(np.argmax(ahead & (distance == nearest)))
 
 
-def open_lanes(view: View, passing: bool, goal_time: float, yaw: float, car: Car) -> None:
+def oncoming_is_clear(view: View, traffic: Traffic, slow: int, speed: float) -> bool:
+    """Whether the oncoming lane goes on beyond a mode, and holds nobody who could be met while passing it."""
+    course, station, offset, pace = view.course, traffic.station[:, 0], traffic.offset[:, 0], traffic.pace[:, 0]
+    right, left = course.passing_edges[np.clip(station // SPACING, 0, len(course.road) - 1).astype(int)].T
+    met = traffic.modes.likeliest & (pace < -STANDING) & (offset > right) & (offset < left) & (station > view.station)
+    met &= station - view.station < (max(speed, PASSING_SPEED) - pace) * PASSING_TIME
+    stretch = course.oncoming[view.row_at(station[slow]) : view.row_at(station[slow] + RETURN_ROOM) + 1]
+    return bool(stretch.any(axis=1).all() and not met.any())
+
+
+def open_lanes(view: View, traffic: Traffic, speed: float, yaw: float, goal_time: float, car: Car) -> None:
     """Set the road's tolls and edges."""
-    course, road = view.course, view.course.road
-    row = min(row_at(view.station), len(road) - 1)
+    course, road, row = view.course, view.course.road, view.row_at(view.station)
     placed = view.destination.target.region is not None
-    toll = URGENT_TOLL if placed and goal_time < URGENT_TIME else TOLL
+    toll = TOLL + URGENT_TOLL * placed * max(0.0, 1 - goal_time / URGENT_TIME)
     tolls = toll * np.abs(np.arange(LANES) - SIDE_LANES)
     road["tolls"] = np.where(course.open_lanes, tolls, CLOSED)
-    swing = car.half_length * abs(np.sin(yaw - road["heading"][row]))
-    reach = car.half_width + swing
-    room = reach + EDGE_MARGIN / 2
-    if passing or not road["right"][row] + room < view.offset < road["left"][row] - room:
+
+    slow = to_pass(view, traffic, speed, car)
+    passing = slow is not None and oncoming_is_clear(view, traffic, slow, speed)
+    reach = car.half_width + car.half_length * abs(math.sin(yaw - road["heading"][row]))
+    if passing or not road["right"][row] + reach < view.offset < road["left"][row] - reach:
         road["tolls"] = np.where(
             course.oncoming, tolls - toll + (ONCOMING_TOLL if passing else RETURN_TOLL), road["tolls"]
         )
         road["right"], road["left"] = course.passing_edges.T
-    # A car that is already over an edge is led back, not stopped.
+    # From rest, the gain of pulling out lies beyond the horizon.
+    if slow is not None and traffic.pace[slow].max() < STANDING and not traffic.modes.vulnerable[slow]:
+        before = view.row_at(traffic.station[slow, 0])
+        road["tolls"][:before, SIDE_LANES] = BLOCKED_TOLL * max(0.0, 1 - speed / PULLED_OUT)
+    widen_edges(view, reach, car)
+
+
+def widen_edges(view: View, reach: float, car: Car) -> None:
+    """Have an edge that the body is already over lead it back, and not stop it."""
+    road, row = view.course.road, view.row_at(view.station)
     beyond = np.maximum(np.abs(SPACING * np.arange(len(road)) - view.station) - 2 * car.half_length, 0.0)
     for side, sign in zip(("right", "left"), SIGNS, strict=True):
-        if sign * view.offset + reach > sign * road[side][row]:
-            road[side] = sign * np.maximum(sign * road[side], sign * view.offset + reach - RETURN_SLOPE * beyond)
+        outermost = sign * view.offset + reach
+        if (excess := outermost - sign * road[side][row]) > 0:
+            widened = outermost + 2 * min(excess, EDGE_MARGIN) - RETURN_SLOPE * beyond
+            road[side] = sign * np.maximum(sign * road[side], widened)

@@ -9,19 +9,21 @@ import shapely
 from drive_stack.core.arrays import Array
 from drive_stack.core.goal import Goal, Target, Window
 from drive_stack.core.planar import Pose, wrap
+from drive_stack.core.polylines import arc_length
 from drive_stack.core.vehicle import Vehicle
 from drive_stack.maps.lane_map import LaneMap
-from drive_stack.maps.routing import ALIGNED, Router
-from drive_stack.planning.course import Course, course_along, course_through
+from drive_stack.maps.routing import ALIGNED, NEARBY, Router
+from drive_stack.planning.course import Course, before_cusp, course_along, course_through
 from drive_stack.planning.scene import SPACING, places_along, row_at
 
 ALIGNMENT_TIME = 0.5  # s in which a correction of the map frame is taken up
 ALIGNMENT_SPEED, ALIGNMENT_TURN_RATE = 0.5, 0.05  # m/s and rad/s, the fastest that the road is seen to move
 RELOCATED = 5.0  # m of correction beyond which the car is somewhere else, and is routed afresh
-ASTRAY = 2.5  # m outside the edges, likewise
+ASTRAY = 5.0  # m outside the edges, likewise
 BEHIND = 40.0  # m of road kept behind the car
 SIGHT_TIME, LEAST_SIGHT = 8.0, 100.0  # s and m of road ahead
 RETRY_TIME = 1.0  # s between searches for a route
+ENDLESS = (-math.inf, math.inf)
 NO_TASK = "a goal or a route"
 
 
@@ -29,8 +31,8 @@ class Destination(NamedTuple):
     """A target in the course's terms. Without a region its windows are endless."""
 
     target: Target = Target()
-    stations: Window = (-math.inf, math.inf)
-    offsets: Window = (-math.inf, math.inf)
+    stations: Window = ENDLESS
+    offsets: Window = ENDLESS
 
 
 class View(NamedTuple):
@@ -41,6 +43,9 @@ class View(NamedTuple):
     station: float  # of the body's centre
     offset: float
     turn: float  # rad, from a heading in the map to one in odom
+
+    def row_at(self, station: float) -> int:
+        return min(row_at(station), len(self.course.road) - 1)
 
 
 def destination_on(course: Course, target: Target) -> Destination:
@@ -70,18 +75,22 @@ def destination_on(course: Course, target: Target) -> Destination:
     return Destination(target, (rows[first] * SPACING, rows[last] * SPACING), (inside[0], inside[-1]))
 
 
-def nearest_row(course: Course, centre: Pose, rows: slice) -> int:
-    """The first row that is about as near as any and runs the car's way: a lap begins at its start."""
-    road = course.road[rows]
-    misfit = np.hypot(road["x"] - centre.x, road["y"] - centre.y)
-    misfit += RELOCATED * (np.abs(wrap(road["heading"] - centre.yaw)) > ALIGNED)
-    return int(np.argmax(misfit < misfit.min() + SPACING))
+def misfit(road: Array, centre: Pose) -> Array:
+    """The distance to each row, made too large to accept where the row runs another way."""
+    askew = np.abs(wrap(road["heading"] - centre.yaw)) > ALIGNED
+    return np.hypot(road["x"] - centre.x, road["y"] - centre.y) + NEARBY * askew
+
+
+def nearest_row(road: Array, centre: Pose) -> int:
+    """The first row that fits about as well as any, so that a lap begins at its start."""
+    misfits = misfit(road, centre)
+    return int(np.argmax(misfits < misfits.min() + SPACING))
 
 
 class Navigator:
-    def __init__(self, vehicle: Vehicle, lane_map: LaneMap | None) -> None:
+    def __init__(self, vehicle: Vehicle, lane_map: LaneMap | None, use_oncoming: bool) -> None:
         self.waiting_for = NO_TASK
-        self._vehicle = vehicle
+        self._vehicle, self._use_oncoming = vehicle, use_oncoming
         self._router = Router(lane_map) if lane_map else None
         self._task: Goal | Array | None = None
         self._odom_from_map: Pose | None = None
@@ -137,7 +146,7 @@ class Navigator:
         return self._destination.target.time is not None and self._destination.target.region is not None
 
     def _advance(self, course: Course, placed: Pose) -> tuple[float, float]:
-        station, offset, _ = places_along(course.road, np.array([self._row]), np.array([[placed[:2]]]))
+        station, offset, _ = places_along(course.road, np.array([self._row]), np.array([[complex(placed.x, placed.y)]]))
         self._row = min(max(self._row, row_at(station.item())), len(course.road) - 1)
         return station.item(), offset.item()
 
@@ -145,29 +154,35 @@ class Navigator:
         if self._course is None:
             return True
         station, offset = self._advance(self._course, placed)
-        right, left = self._course.passing_edges[self._row]
         running_out = not self._course.dead_end and station + sight > len(self._course.road) * SPACING
         if running_out and station > self._destination.stations[1]:  # the goal is behind, and the road goes on
             self._task = Goal((Target(),))
-        return isinstance(self._task, Goal) and (running_out or not right - ASTRAY < offset < left + ASTRAY)
+        right, left = self._course.passing_edges[self._row]
+        turned = abs(wrap(self._course.road["heading"][self._row] - placed.yaw)) > math.pi / 2
+        astray = not right - ASTRAY < offset < left + ASTRAY or station < self._row * SPACING - BEHIND / 2
+        return running_out or turned or astray
 
     def _find_course(self, placed: Pose, onward: float) -> None:
         self._course = None
         if isinstance(self._task, np.ndarray):
-            points = self._task if np.ptp(self._task, axis=0).any() else np.array([placed[:2], self._task[0]])
-            course, target, rows = course_through(points, self._vehicle), Target(), slice(None)
-        elif self._task and self._router:
-            route = self._router.route(placed, self._task.targets, onward)
-            if route is None:
-                self.waiting_for = "a goal that the lanes lead to from here"
-                return
-            course, target = course_along(route, self._router, self._vehicle), route.target
-            rows = slice(row_at(shapely.LineString(route.lanes[0].centre).length) + 1)
-        else:
+            self._take_points(self._task, placed)
+        elif self._task is None or self._router is None:
             self.waiting_for = "a map to find the goal on, or a route"
-            return
-        self._row = nearest_row(course, placed, rows)
-        if abs(wrap(course.road["heading"][self._row] - placed.yaw)) > ALIGNED:
-            self.waiting_for = "a route that leads the way the vehicle faces"
-            return
-        self._course, self._destination = course, destination_on(course, target)
+        elif route := self._router.route(placed, self._task.targets, onward):
+            self._course = course_along(route, self._router, self._vehicle, self._use_oncoming)
+            self._destination = destination_on(self._course, route.target)
+            first_lane = row_at(arc_length(route.lanes[0].centre)[-1]) + 1
+            self._row = nearest_row(self._course.road[:first_lane], placed)
+        else:
+            self.waiting_for = "a goal that the lanes lead to from here"
+
+    def _take_points(self, points: Array, placed: Pose) -> None:
+        if not np.ptp(points, axis=0).any():  # one point is a place to drive straight to
+            points = np.array([placed[:2], points[0]])
+        points = before_cusp(points)
+        course, length = course_through(points, self._vehicle), arc_length(points)[-1]
+        self._row = nearest_row(course.road, placed)
+        self._destination = Destination(Target(speed=(0.0, 0.0)), (length, length))
+        if misfit(course.road[self._row], placed) < NEARBY:
+            self._course = course
+        self.waiting_for = "a route that passes the vehicle, the way it faces"

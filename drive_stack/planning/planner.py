@@ -16,15 +16,18 @@ from drive_stack.core.state import EgoState, Motion
 from drive_stack.core.traffic import Forecasts
 from drive_stack.core.vehicle import Vehicle
 from drive_stack.maps.lane_map import LaneMap
+from drive_stack.planning.arrival import aim_at
 from drive_stack.planning.bicycle import ACCELERATION, SPEED, STEERING, STEPS, TIMES, YAW, X, Y
 from drive_stack.planning.braking import brake_along, only_creeps
-from drive_stack.planning.lanes import may_pass, open_lanes
+from drive_stack.planning.lanes import open_lanes
 from drive_stack.planning.navigation import NO_TASK, Navigator, View
-from drive_stack.planning.obstacles import Traffic, assess_traffic, sample, unplaced
+from drive_stack.planning.modes import sample
+from drive_stack.planning.obstacles import chased_station, obstacle_table
+from drive_stack.planning.traffic import Traffic, place_traffic
 from drive_stack.planning.pacing import Pacer
 from drive_stack.planning.parameters import PlannerParameters
 from drive_stack.planning.problem import Driving
-from drive_stack.planning.scene import Car, row_at
+from drive_stack.planning.scene import Car
 from drive_stack.planning.starts import candidates, shifted
 from drive_stack.planning.verification import Verifier
 
@@ -52,7 +55,10 @@ class Planner:
                 parameters.standstill_gap,
             )
         )
-        self._navigator, self._actuators = Navigator(vehicle, lane_map), Actuators(vehicle)
+        self._navigator, self._actuators = (
+            Navigator(vehicle, lane_map, parameters.use_oncoming_lane),
+            Actuators(vehicle),
+        )
         self._goal_began: float | None = None
         self._cruise = parameters.cruise_speed
         self._plan: Plan | None = None
@@ -102,14 +108,14 @@ class Planner:
         if motion is None or not abs(forecasts.stamp - motion.stamp) < 2 * STALE:
             self.waiting_for = "odometry as recent as the forecasts"
             return None
-        start = self._actuators.predict(max(motion.stamp, forecasts.stamp) + self._vehicle.actuator_delay)
+        start = self._actuators.predict(self._actuators.takes_effect(max(motion.stamp, forecasts.stamp)))
         view = self._navigator.view(start.pose.compose(Pose(self._car.centre_offset)), start.speed, start.time)
         self.waiting_for = "" if view else self._navigator.waiting_for
         if view is None:
             return None
 
         problem, traffic = self._prepare(start, view, forecasts)
-        options = [] if unplaced(forecasts) else self._optimise(problem, view, start.time)
+        options = self._optimise(problem, view, start.time) if traffic.modes.complete else []
         verifier = Verifier(problem.road, problem.rows[0], traffic, self._car)
         points = next((points for points in options if verifier.first_fault(points) == math.inf), None)
         if points is None:
@@ -131,21 +137,19 @@ class Planner:
         return follow(self._plan, self._actuators, now)
 
     def _prepare(self, start: Kinematics, view: View, forecasts: Forecasts) -> tuple[Driving, Traffic]:
-        vehicle, parameters, car = self._vehicle, self._parameters, self._car
-        traffic = assess_traffic(sample(forecasts, start.time - forecasts.stamp), view, start.speed, car, parameters)
+        vehicle, parameters, car, speed = self._vehicle, self._parameters, self._car, start.speed
+        traffic = place_traffic(sample(forecasts, start.time - forecasts.stamp), view, speed, car)
         clock = 0.0 if self._goal_began is None else start.time - self._goal_began
-        pacer = Pacer(view, start.speed, clock, vehicle, parameters)
+        pacer = Pacer(view, speed, aim_at(view, clock), vehicle, parameters)
         schedule = pacer.schedule(self._cruise)
-        schedule["chased"] = traffic.chased
-        passing = parameters.use_oncoming_lane and may_pass(view, traffic, start.speed)
-        open_lanes(view, passing, pacer.arrival.time, start.pose.yaw, car)
-        state = (*start.pose, start.speed, start.acceleration, clip(start.steering, car.max_steering))
+        schedule["chased"] = chased_station(traffic, view, speed, car)
+        open_lanes(view, traffic, speed, start.pose.yaw, pacer.arrival.time, car)
+        obstacles = obstacle_table(traffic, view, speed, car, parameters)
+
+        state = tuple(map(float, (*start.pose, speed, start.acceleration, clip(start.steering, car.max_steering))))
         jerk, rate = float(min(MAX_JERK, vehicle.max_jerk)), RESERVE * vehicle.max_steering_rate
-        road, rows = view.course.road, np.full(STEPS + 2, row_at(view.station))
-        rows = rows.clip(max=len(road) - 1)
-        return Driving(
-            tuple(map(float, state)), (-jerk, -rate), (jerk, rate), car, road, schedule, traffic.obstacles, rows
-        ), traffic
+        rows = np.full(STEPS + 2, view.row_at(view.station))
+        return Driving(state, (-jerk, -rate), (jerk, rate), car, view.course.road, schedule, obstacles, rows), traffic
 
     def _optimise(self, problem: Driving, view: View, time: float) -> list[Array]:
         elapsed, last = time - self._planned_from, None

@@ -25,13 +25,15 @@ def traffic(stage: Stage, point: Array, cos: float, sin: float, centre: Place, o
     cost, reach = 0.0, car.half_length + car.half_width + costs.RISK_RANGE
     for index in range(len(others)):
         other = others[index]
+        if not other["risk"]:
+            break
         if other["lead"] and abs(other["offset"] - centre.offset.value) < other["breadth"] + reach:
             share = costs.in_the_way(centre, other, car)
             if share.value:
                 headway = affine(centre.station, -1.0, other["rear"] - car.half_length)
                 cost += costs.headway_cost(stage, point, headway, share, other, car)
                 cost += costs.stopping_cost(stage, point, headway, share, other, car)
-        if other["risk"] and (x - other["x"]) ** 2 + (y - other["y"]) ** 2 < (reach + other["radius"]) ** 2:
+        if (x - other["x"]) ** 2 + (y - other["y"]) ** 2 < (reach + other["radius"]) ** 2:
             gap = constraints.separation(x, y, cos, sin, other, car)
             if gap.value < costs.RISK_RANGE:
                 cost += costs.risk_cost(stage, gap, other)
@@ -47,7 +49,7 @@ class Driving(NamedTuple):
     car: Car
     road: Array  # ROAD
     schedule: Array  # (STEPS + 1,) SCHEDULE
-    obstacles: Array  # (STEPS + 1, modes) OBSTACLE; those that bind at any step come first
+    obstacles: Array  # (STEPS + 1, modes) OBSTACLE
     rows: Array  # (STEPS + 2,) the road's row at the start, and then where each step was last found
 
     def advance(self, step: int, point: Array, following: Array) -> None:

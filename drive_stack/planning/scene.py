@@ -28,11 +28,12 @@ ROAD = table("x y cos sin heading curvature left right top_speed", ("centres", f
 SCHEDULE = table(
     "speed stop chased arrival", *((f"{name}_window", float, 2) for name in ("station", "offset", "speed", "yaw"))
 )
-# One row for each step and mode. The box includes its margins, and is wholly within `radius` of its centre.
-# `rear` and `breadth` are its nearest station and half its width across the road, without margins; `pace` is its
-# speed along the road.
+# For each step, the modes that matter then: first those that bind, and last empty rows, whose `risk` is 0.
 OBSTACLE = table(
-    "x y cos sin half_length half_width radius risk binding lead certain_lead station offset rear breadth pace"
+    "x y cos sin half_length half_width radius"  # the box with its margins, and a circle about it
+    " risk binding"  # its weight in the cost, and whether it is also a constraint
+    " station offset rear breadth pace"  # without margins: nearest station, half width across the road, speed along it
+    " lead certain_lead grace"  # weights as a vehicle to follow and to be able to stop behind; m of gap forgiven
 )
 
 
@@ -96,20 +97,20 @@ def between(place: Place, here: float, there: float) -> Term:
 
 @entry
 def project(road: Array, rows: Array, paths: Array, places: Array) -> None:
-    """Write the station, offset and road heading (P, T, 3) along paths (P, T, 2) that start near the given rows."""
+    """Write the station, offset and road heading (P, T, 3) along paths."""
     for path in range(len(paths)):
         row = rows[path]
         for step in range(paths.shape[1]):
-            place = locate(road, row, paths[path, step, 0], paths[path, step, 1], 0.0, 0.0)
+            place = locate(road, row, paths[path, step].real, paths[path, step].imag, 0.0, 0.0)
             row = place.row
             places[path, step, 0], places[path, step, 1] = place.station.value, place.offset.value
             places[path, step, 2] = road[row]["heading"]
 
 
 def places_along(road: Array, rows: Array, paths: Array) -> tuple[Array, Array, Array]:
-    """The stations, offsets and road headings (P, T) along paths (P, T, 2) that start near the given rows."""
-    places = np.empty((*paths.shape[:2], 3))
-    project(road, np.asarray(rows, np.int64), np.ascontiguousarray(paths, float), places)
+    """The stations, offsets and road headings (P, T) along paths (P, T) of x + iy, which start near `rows`."""
+    places = np.empty((*paths.shape, 3))
+    project(road, np.asarray(rows, np.int64), np.ascontiguousarray(paths, complex), places)
     return places[..., 0], places[..., 1], places[..., 2]
 
 

@@ -31,13 +31,24 @@ from drive_stack.planning.scene import CLOSED, LANES, SPACING
 
 SETTINGS = Settings(iterations=8, rounds=3, penalty=200.0, cost_tolerance=1e-3, constraint_tolerance=0.03)
 SCORING_PENALTY = 1000.0  # μ with which starts and solutions are compared
-# Each pace is a share of the scheduled speed, and the most acceleration or braking (m/s²) with which to approach it.
-PACES = ((1.0, 2.0), (1.3, 2.0), (1.0, 0.3), (0.5, 1.0), (0.0, 0.5), (0.0, 1.2), (0.0, 2.0), (0.0, 3.3), (0.0, 6.0))
 PACE_TIME = 0.6  # s
 LOOK_AHEAD_TIME, LEAST_LOOK_AHEAD = 0.8, 3.0  # s, m
 SWERVE = 3.0  # m/s², the most that the simple driver adds to the bend's own
 LOYALTY = 0.9, 5.0  # the last plan's score is scaled by the first and lowered by the second, against dithering
 HOPELESS = 4.0, 150.0  # a start is not optimised if it scores worse than the best solution so scaled and raised
+
+
+class Pace(NamedTuple):
+    share: float  # of the scheduled speed
+    effort: float  # m/s², the most with which that is approached
+    wait: int = 0  # steps for which the present lane is kept at this pace, before the change at full speed
+
+
+STOP = Pace(0.0, 3.3)
+PACES = (
+    *(Pace(1.0, 2.0), Pace(1.3, 2.0), Pace(1.0, 0.3), Pace(0.5, 1.0), Pace(0.0, 1.2), Pace(0.0, 2.0), STOP),
+    *(Pace(0.0, 6.0), Pace(0.0, 2.0, wait=11), Pace(1.3, 2.0, wait=10)),
+)
 
 
 class Candidate(NamedTuple):
@@ -46,7 +57,7 @@ class Candidate(NamedTuple):
 
 
 @kernel
-def drive_simply(problem: Driving, lane: int, share: float, effort: float, points: Array) -> None:
+def drive_simply(problem: Driving, own: int, lane: int, pace: Pace, points: Array) -> None:
     """Fill in controls that head for a lane's centre at a pace."""
     car, road, row = problem.car, problem.road, problem.rows[0]
     for i in range(STATES):
@@ -58,7 +69,10 @@ def drive_simply(problem: Driving, lane: int, share: float, effort: float, point
         here, soon = road[row], road[min(row + int(speed * STEP / SPACING), len(road) - 1)]
         reach = max(LEAST_LOOK_AHEAD, speed * LOOK_AHEAD_TIME)
         askew = point[YAW] + car.centre_offset * here["curvature"] - here["heading"]
-        aside = place.offset.value - (here["centres"][lane] if here["tolls"][lane] < CLOSED else 0.0)
+        waiting = step < pace.wait
+        share, effort = (pace.share, pace.effort) if waiting or not pace.wait else (1.0, 1.0)
+        target = own if waiting else lane
+        aside = place.offset.value - (here["centres"][target] if here["tolls"][target] < CLOSED else 0.0)
         most = SWERVE / (1 + speed**2)
         curvature = soon["curvature"] - min(max(aside / reach**2 + 1.8 * askew / reach, -most), most)
         steering = min(max(math.atan(car.wheelbase * curvature), -car.max_steering), car.max_steering)
@@ -83,9 +97,9 @@ def search(problem: Driving, lanes: Array, points: Array, scores: Array, work: W
     best = math.inf
     for start in range(len(lanes)):
         least = math.inf
-        for share, effort in PACES:
-            if lanes[start] >= 0 and (start < len(lanes) - 1 or (share == 0 and effort > 3)):
-                drive_simply(problem, lanes[start], share, effort, work.trial)
+        for pace in PACES:
+            if lanes[start] >= 0 and (start < len(lanes) - 1 or pace.effort >= STOP.effort):
+                drive_simply(problem, lanes[-1], lanes[start], pace, work.trial)
                 merit = score(problem, work.trial, work)
                 if merit < least:
                     least = merit
@@ -119,7 +133,7 @@ def candidates(problem: Driving, offset: float, last: Array | None) -> list[Cand
     points, scores = np.zeros((len(lanes), STEPS + 1, STATES + CONTROLS)), np.zeros(len(lanes))
     if last is not None:
         points[0] = last
-    binding = int(problem.obstacles["binding"].any(axis=0).sum())
+    binding = int(problem.obstacles["binding"].sum(axis=1).max())
     search(problem, lanes, points, scores, Workspace.sized(STEPS, STATES, CONTROLS, FIXED_SLOTS + binding))
     if last is not None:
         scores[0] = LOYALTY[0] * scores[0] - LOYALTY[1]

@@ -6,7 +6,7 @@ import numpy as np
 
 from drive_stack.core.arrays import Array
 from drive_stack.planning.bicycle import ACCELERATION, SPEED, STEERING, TIMES, YAW, X, Y
-from drive_stack.planning.obstacles import Traffic
+from drive_stack.planning.traffic import Traffic
 from drive_stack.planning.scene import SPACING, Car, places_along
 
 CHECKED_TIME = 3.0  # s, or as long as a stop takes if that is longer
@@ -38,7 +38,7 @@ class Verifier:
     def __init__(self, road: Array, row: int, traffic: Traffic, car: Car) -> None:
         self._road, self._row, self._car = road, row, car
         kept, modes = traffic.binding.any(axis=1), traffic.modes
-        self._centre = halved(modes.position[kept, :, 0] + 1j * modes.position[kept, :, 1])
+        self._centre = halved(modes.position[kept])
         self._yaw = np.repeat(modes.yaw[kept], 2, axis=-1)[:, :-1]
         self._binding = halved(traffic.binding[kept] * 1.0) == 1
         self._half_size = modes.half_size[kept]
@@ -68,8 +68,7 @@ class Verifier:
 
     def _off_road(self, centre: Array, yaw: Array) -> Array:
         outline = centre + np.outer(corners(self._car.half_length, self._car.half_width), np.exp(1j * yaw))
-        paths = np.stack([outline.real, outline.imag], axis=-1)
-        station, offset, _ = places_along(self._road, np.full(len(paths), self._row), paths)
+        station, offset, _ = places_along(self._road, np.full(len(outline), self._row), outline)
         right, left = (
             np.interp(station / SPACING, np.arange(len(self._road)), self._road[side]) for side in ("right", "left")
         )
