@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from rosbags.serde import SerdeError
 
-from drive_stack.bags.definitions import typestore
+from drive_stack.bags.definitions import deserialize, typestore
 from drive_stack.bags.storage import Channel, Storage
 from drive_stack.core.errors import InputError
 from drive_stack.core.frames import StaticTransform
@@ -71,7 +71,6 @@ class Bag:
 
     def values(self) -> Iterator[Value]:
         """The inputs as core types, in the order of recording."""
-        deserialize = typestore().deserialize_cdr
         for _, name, data in self.raw():
             value = INPUTS[name].read(self._decoded(deserialize, data, name))
             if isinstance(value, list):

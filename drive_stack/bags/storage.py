@@ -98,7 +98,8 @@ def _reader(file: Path, files: ExitStack) -> Any:
             shutil.copyfileobj(source, target)
     journal = file.with_name(file.name + "-wal")
     if journal.exists() and journal.stat().st_size:
-        raise InputError(f"{file} was not closed, and messages remain in {journal.name}: run `ros2 bag reindex`")
+        remedy = "merge them with `sqlite3 FILE 'PRAGMA wal_checkpoint'`"
+        raise InputError(f"{file} was not closed, and messages remain in {journal.name}: {remedy}")
     return rosbag1.Reader(file) if file.suffix == ".bag" else rosbag2.Reader(file)
 
 

@@ -44,7 +44,7 @@ _UNPLACED = (np.nan,) * len(_WORLD)
 class Localization(NamedTuple):
     states: pd.DataFrame  # COLUMNS; see `localize_values` for which rows
     fixes: pd.DataFrame  # stamp, x, y of the antenna in the map frame, as received
-    details: dict[str, object]  # of the estimator's health at the end
+    details: dict[str, Any]  # of the estimator's health at the end
     unplaced: float  # s for which the estimator had no pose on the map
 
     def summary(self) -> dict[str, Any]:
@@ -57,12 +57,13 @@ class Localization(NamedTuple):
         if states.x.notna().any():
             summary["median_sigma_m"] = float(np.maximum(states.sigma_x, states.sigma_y).median())
         # A track made without most of a sensor's samples is not the one that was asked for.
+        details = self.details
         failure = [
-            f"most {sensor} samples were refused ({self.details[f'{sensor}.reasons']})"
+            f"most {sensor} samples were refused ({details[f'{sensor}.reasons']})"
             for sensor in ("imu", "wheel")
-            if self.details.get(f"{sensor}.refused", 0) > self.details.get(f"{sensor}.fused", 0)  # type: ignore[operator]
+            if details.get(f"{sensor}.refused", 0) > details.get(f"{sensor}.fused", 0)
         ]
-        return {**summary, **self.details, "failure": "; ".join(failure)}
+        return {**summary, **details, "failure": "; ".join(failure)}
 
 
 def localize(path: Path, parameters: Parameters) -> Localization:
