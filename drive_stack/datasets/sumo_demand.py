@@ -71,7 +71,8 @@ class Demand:
             accel=random.uniform(0.7, 1.4) if heavy else random.uniform(1.0, 2.8), decel=random.uniform(1.2, 3.5),
             tau=random.uniform(0.7, 1.7), minGap=random.uniform(1.2, 3.5), sigma=random.uniform(0, 0.5),
             speedFactor="normc(1,0.14,0.6,1.4)", startupDelay=random.uniform(0, 0.8), impatience=random.random(),
-            lcKeepRight=random.uniform(0, 0.5), lcSpeedGain=random.uniform(0.1, 1.5), lcAssertive=random.uniform(1, 2.5),
+            lcKeepRight=random.uniform(0, 0.5), lcSpeedGain=random.uniform(0.1, 1.5),
+            lcAssertive=random.uniform(1, 2.5),
         )  # fmt: skip
 
     def _type(self, name: str, kind: AgentClass, length: float, width: float, **behaviour: object) -> None:

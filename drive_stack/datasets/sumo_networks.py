@@ -12,6 +12,8 @@ from drive_stack.core.arrays import Array
 JUNCTIONS = {"traffic_light": 0.42, "priority": 0.26, "priority_stop": 0.14, "allway_stop": 0.1, "roundabout": 0.08}
 MOTORWAY_PARTS = 5
 
+Cell = tuple[int, int]  # a place in a town's grid
+
 
 def add(parent: Element, tag: str, **attributes: object) -> Element:
     """A child element. `from_` stands for the attribute `from`."""
@@ -50,7 +52,7 @@ def town(random: Generator) -> Network:
     for index in random.choice(len(streets), random.integers(3), replace=False):
         streets[index] = streets[index][:-1]
     links = [link for street in streets for link in itertools.pairwise(street)]
-    gates = {}
+    gates: dict[tuple[Cell, Cell], str] = {}
     for cell in sorted({cell for link in links for cell in link}):
         arms = [other for link in links if cell in link for other in link if other != cell]
         gates |= _junction(network, cell, arms, grid, random)
@@ -64,9 +66,6 @@ def town(random: Generator) -> Network:
         "--junctions.internal-link-detail=10",
     ]
     return network
-
-
-Cell = tuple[int, int]
 
 
 def _junction(
@@ -100,7 +99,8 @@ def _street(network: Network, links: list[tuple[str, str]], winding: bool, rando
         "width": random.uniform(3, 3.9),
         "sidewalkWidth": 2.5,
     }
-    forward, backward = [], []
+    forward: list[str] = []
+    backward: list[str] = []
     for start, end in links:
         chord, share = network.places[end] - network.places[start], np.linspace(0, 1, 30)[1:-1]
         bend = random.normal(0, [0.09, 0.04]) * (winding or random.random() < 0.1)

@@ -58,7 +58,7 @@ def simulate_world(random: Generator, duration: float, step: float) -> tuple[Lan
 
 
 def _run(program: str, folder: Path, *arguments: str) -> None:
-    command = [Path(sumo.SUMO_HOME, "bin", program), "--xml-validation=never", "--no-warnings", *arguments]
+    command = [f"{sumo.SUMO_HOME}/bin/{program}", "--xml-validation=never", "--no-warnings", *arguments]
     subprocess.run(command, cwd=folder, check=True, stdout=subprocess.DEVNULL)
 
 

@@ -15,7 +15,7 @@ KEY = ["case_id", "track_id", "timestamp_ms"]
 FLAGS = {"1": True, "1.0": True, "true": True, "yes": True, "0": False, "0.0": False, "false": False, "no": False}
 BLANKS = ("", "nan", "na", "n/a", "null", "none")
 FRAME_INTERVAL = (2, 2000)  # ms; anything else is a time in another unit
-FARTHEST = 1e9  # m
+LARGEST = 1e8  # above any map coordinate
 
 
 def read_track_table(path: Path) -> pd.DataFrame:
@@ -30,17 +30,25 @@ def read_track_table(path: Path) -> pd.DataFrame:
     table["agent_type"] = _text(cells, "agent_type").map(AgentClass.named).astype(int)
     table["track_to_predict"] = _flags(cells, "track_to_predict") if "track_to_predict" in cells else True
     _refuse(cells, "timestamp_ms", table["timestamp_ms"].isna(), "is not a time in milliseconds")
-    for name in ("x", "y"):
-        _refuse(cells, name, table[name].abs() > FARTHEST, "is not a position in metres")
+    for name in ("x", "y", *OPTIONAL_NUMBERS):
+        _refuse(cells, name, table[name].abs() > LARGEST, "is too large to be in metres and seconds")
     table = table.dropna(subset=["x", "y"]).drop_duplicates()
     if table.empty:
         raise InputError("the table has no row with a position")
     _refuse(cells, "track_id", table.duplicated(KEY), "has two different rows at one time: give each case a case_id")
-    table = table.sort_values(KEY, ignore_index=True)
+    table = table.sort_values("timestamp_ms")
+    _check_times(table, cells)
+    return table.sort_values(KEY, ignore_index=True)
+
+
+def _check_times(table: pd.DataFrame, cells: pd.DataFrame) -> None:
+    """For a table in order of time. A lone late row, such as a row of totals, would become its case's present."""
+    shortest, longest = FRAME_INTERVAL
     intervals = table.groupby(KEY[:2])["timestamp_ms"].diff().dropna()
-    if len(intervals) and not FRAME_INTERVAL[0] <= intervals.median() <= FRAME_INTERVAL[1]:
+    if len(intervals) and not shortest <= intervals.median() <= longest:
         raise InputError(f"timestamp_ms rises by {intervals.median():g} a frame: it must be in milliseconds")
-    return table
+    lone = (table.groupby("case_id")["timestamp_ms"].diff() > longest) & ~table.duplicated("case_id", keep="last")
+    _refuse(cells, "timestamp_ms", lone, "stands alone, long after the rest of its case: correct or remove the row")
 
 
 def _cells(path: Path) -> pd.DataFrame:
@@ -54,7 +62,7 @@ def _cells(path: Path) -> pd.DataFrame:
             cells = pd.read_csv(path, header=None, dtype=str, keep_default_na=False, skip_blank_lines=False)
             cells.index = pd.RangeIndex(1, len(cells) + 1, name="line")
             cells = cells.set_axis(cells.iloc[0], axis="columns").iloc[1:]
-            cells = cells[(cells.fillna("") != "").any(axis="columns")]
+            cells = cells[cells.apply(lambda column: column.fillna("").str.strip() != "").any(axis="columns")]
     except (ValueError, ArrowException) as error:
         cause = " ".join(str(error).split())
         raise InputError(f"not Parquet, nor CSV in UTF-8 with commas and its header on line 1 ({cause})") from error
@@ -85,11 +93,12 @@ def _numbers(cells: pd.DataFrame, name: str) -> pd.Series:
 
 def _names(cells: pd.DataFrame, name: str) -> pd.Series:
     """Ids as they are written: whole numbers if all of them are, else text, so that 007 stays apart from 7."""
-    if pd.api.types.is_integer_dtype(cells[name]) and cells[name].notna().all():
+    if pd.api.types.is_numeric_dtype(cells[name]) and cells[name].notna().all():
         return cells[name]
     text = _text(cells, name)
     _refuse(cells, name, text == "", "is empty: every row needs one")
-    return text.astype("int64") if text.str.fullmatch(r"0|-?[1-9][0-9]{0,17}").all() else text
+    whole = text.str.removesuffix(".0")
+    return whole.astype("int64") if whole.str.fullmatch(r"0|-?[1-9][0-9]{0,17}").all() else text
 
 
 def _flags(cells: pd.DataFrame, name: str) -> pd.Series:

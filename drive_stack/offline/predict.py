@@ -9,6 +9,7 @@ import pandas as pd
 from drive_stack.core.arrays import Array
 from drive_stack.core.errors import InputError
 from drive_stack.core.planar import Pose
+from drive_stack.core.traffic import AgentClass
 from drive_stack.datasets.map_files import read_map
 from drive_stack.datasets.track_tables import read_track_table
 from drive_stack.maps.lane_map import LaneMap
@@ -25,9 +26,12 @@ class Prediction(NamedTuple):
     lane_map: LaneMap | None
 
     def summary(self) -> dict[str, Any]:
+        classes = self.history.groupby(["case_id", "track_id"])["agent_type"].max()
         return {
             "cases": self.forecasts["case_id"].nunique(),
-            "tracks": len(self.forecasts[["case_id", "track_id"]].drop_duplicates()),
+            "tracks_forecast": len(self.forecasts[["case_id", "track_id"]].drop_duplicates()),
+            "tracks_seen": len(classes),
+            "of_unknown_class": int((classes == AgentClass.UNKNOWN).sum()),
             "modes": self.forecasts["mode"].nunique(),
             "horizon_s": self.forecasts["time"].max(),
             "map_lanes": len(self.lane_map.lanes) if self.lane_map else 0,

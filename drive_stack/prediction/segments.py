@@ -38,7 +38,7 @@ def segments_of(lane_map: LaneMap | None, longest: float = LONGEST) -> Segments:
     lines = [(lane.centre, Element.LANE) for lane in lane_map.lanes.values()]
     for outline in lane_map.crosswalks:
         lines += [(side, Element.CROSSWALK) for side in _long_sides(outline)]
-    return Segments.joined([_cut(line, element, longest) for line, element in lines if arc_length(line)[-1] > 0])
+    return Segments.joined([_cut(line, element, longest) for line, element in lines if arc_length(line)[-1] > 0.01])
 
 
 def _long_sides(outline: Array) -> Array:
@@ -52,7 +52,7 @@ def _long_sides(outline: Array) -> Array:
 
 def _cut(line: Array, element: Element, longest: float) -> Segments:
     """Even pieces: n chords of an arc of length L that turns by θ stray from it by Lθ / 8n²."""
-    length = arc_length(line)[-1]
+    length = round(arc_length(line)[-1], 6)  # so that where the map lies cannot tip a ceiling
     heading = np.unwrap(np.angle(np.diff(resample(line, math.ceil(length / SPACING) + 1) @ [1, 1j])))
     turn = np.abs(np.diff(heading)).sum()
     count = math.ceil(max(length / longest, math.sqrt(length * turn / (8 * SAGITTA))))

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
+from multiprocessing import get_context
 from pathlib import Path
 
 import numpy as np
@@ -20,10 +21,10 @@ WALK = 16.0  # s for which a free walker is tracked
 SEGMENT_LENGTHS = (8.0, 18.0)  # m; real maps cut their lanes anywhere, so the length must tell nothing
 
 
-def generate_traffic(output: Path, worlds: int, seed: int, jobs: int | None = None) -> Iterator[Path]:
+def generate_traffic(output: Path, worlds: int, seed: int) -> Iterator[Path]:
     """Write one file a world, yielding each when it is done. The same seed gives the same files."""
     output.mkdir(parents=True, exist_ok=True)
-    with ProcessPoolExecutor(jobs) as pool:
+    with ProcessPoolExecutor(mp_context=get_context("spawn")) as pool:
         yield from pool.map(partial(write_world, output, seed), range(worlds))
 
 
@@ -66,7 +67,8 @@ def free_walker(road: Segments, random: Generator) -> TrueTrack:
     yaw, speed = gaussian_filter1d(np.stack([yaw, pace * walking]), 0.4 / FRAME, mode="nearest")
     path = np.cumsum(speed * np.exp(1j * yaw)) * FRAME
     path += road.start[index] + complex(*random.normal(0, 2, 2)) - path[random.integers(frames)]
-    return TrueTrack(AgentClass.PEDESTRIAN, (0.5, 0.55), random.integers(round((DURATION - WALK) / FRAME)), path, yaw)
+    first = int(random.integers(round((DURATION - WALK) / FRAME)))
+    return TrueTrack(AgentClass.PEDESTRIAN, (0.5, 0.55), first, path, yaw)
 
 
 def _events(frames: int, random: Generator) -> Array:

@@ -18,7 +18,7 @@ class Recording(NamedTuple):
     """A tracks, whose R poses follow each other track by track."""
 
     first: Array  # (A,) the frame of each track's first pose
-    count: Array  # (A,) its number of poses
+    poses: Array  # (A,) how many it has
     classes: Array  # (A,) AgentClass
     size: Array  # (A, 2) length and width
     position: Array  # (R,) box centres, x + iy

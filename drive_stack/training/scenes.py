@@ -41,7 +41,7 @@ class Batch(NamedTuple):
 
 def draw_batch(traffic: Traffic, scenes: int, sizes: Sizes) -> Batch:
     cast = traffic.draw(scenes)
-    draws = Draws(*cast.track.shape, traffic.device)
+    draws = Draws(scenes, cast.track.shape[1], traffic.device)
     rough = draws.chance(draws.scene, ROUGH_SHARE)
     times, rate = _driven_times(cast, draws)
     position, yaw, exists = traffic.poses(cast, times + rate * _stamp_error(rough, draws))
@@ -145,7 +145,7 @@ def _reported_fields(rough: Tensor, draws: Draws) -> list[Tensor]:
 
 
 def _seen(exists: Tensor, draws: Draws) -> Tensor:
-    """Tracks that are young, drop frames or have just been lost; trackers that are slow, near-sighted or just started."""
+    """Tracks that are young, drop frames or were just lost; trackers that are slow, half blind or just started."""
     age, shape = -draws.steps[:HISTORY_STEPS], (*draws.track[:2], HISTORY_STEPS)
     lost_for = (draws.chance(draws.track, 0.06) * draws.between(draws.track, 1, 12)).long()
     young = draws.chance(draws.track, 0.12) | draws.chance(draws.scene, 0.04)

@@ -47,7 +47,7 @@ class Traffic:
         )
         self._size, self._yaw = size.float(), yaw.float()
         self._start = self._count.cumsum(0) - self._count  # each track's first row
-        tracks = np.array([len(world.count) for world in worlds])
+        tracks = np.array([len(world.poses) for world in worlds])
         self._world_start = on_device(np.repeat(tracks.cumsum() - tracks, tracks))  # by track
         self._world_size = on_device(np.repeat(tracks, tracks))
         self._slots = torch.arange(max(tracks.max(), COMPANY), device=device)
@@ -101,7 +101,7 @@ def _placed(recording: Recording, number: int) -> Recording:
 
 def _weights(world: Recording) -> Array:
     speed = np.abs(np.diff(world.position, prepend=0)) / FRAME
-    left = np.repeat(world.count.cumsum(), world.count) - np.arange(len(speed))  # poses from this one on
-    usable = (left < np.repeat(world.count - 1, world.count)) & (left * FRAME > LEAST_FUTURE)
-    by_class = np.repeat([CLASS_WEIGHT[kind] for kind in world.classes], world.count)
+    left = np.repeat(world.poses.cumsum(), world.poses) - np.arange(len(speed))  # poses from this one on
+    usable = (left < np.repeat(world.poses - 1, world.poses)) & (left * FRAME > LEAST_FUTURE)
+    by_class = np.repeat([CLASS_WEIGHT[kind] for kind in world.classes], world.poses)
     return usable * by_class * np.interp(speed, *SPEED_WEIGHT)

@@ -1,0 +1,58 @@
+import numpy as np
+import pytest
+import shapely
+import torch
+
+from drive_stack.prediction.features import FAR, FIT_TIME, fit, road_features
+from drive_stack.prediction.histories import HISTORY_TIMES, Observations, resample
+from drive_stack.prediction.road_index import RoadIndex
+from drive_stack.prediction.segments import LONGEST, SAGITTA, segments_of
+
+
+def history(times, position, yaw=np.nan):
+    yaws = np.broadcast_to(yaw, (1, len(times)))
+    return resample(Observations(times, np.array([position], complex), yaws, np.zeros((1, 2)), np.zeros(1, int)))
+
+
+def test_resampling_interpolates_and_marks_gaps():
+    times = np.array([-1.02, -0.93, -0.81, -0.7, -0.22, -0.09, 0.0])
+    position = np.where(times == -0.7, np.nan, times**2 + 1j * times)
+    resampled, known = history(times, position), np.isfinite(position)
+    np.testing.assert_allclose(HISTORY_TIMES[resampled.seen[0]], [-1, -0.9, -0.8, -0.2, -0.1, 0])
+    wanted = np.interp(HISTORY_TIMES, times[known], position[known])
+    np.testing.assert_allclose(resampled.position[resampled.seen], wanted[resampled.seen[0]])
+
+
+def test_the_fitted_line_is_numpys_also_far_from_the_origin():
+    position = (8 - 3j) * HISTORY_TIMES + np.random.default_rng(0).normal(0, 0.2, (20, 2)) @ [1, 1j]
+    velocity, origin = np.polyfit(HISTORY_TIMES, position, 1, w=np.exp(HISTORY_TIMES / FIT_TIME / 2))
+    agent = fit(history(HISTORY_TIMES, position + 5e6j))
+    assert agent.origin.item() - 5e6j == pytest.approx(origin, abs=1e-4)
+    assert agent.velocity.item() == pytest.approx(velocity, abs=1e-3)
+
+
+@pytest.mark.parametrize(("speed", "yaw"), [(0, 1.0), (5, np.nan), (5, 1 + np.pi), (5, 1 + np.pi * np.arange(20))])
+def test_the_heading_is_the_course_or_at_rest_the_yaw(speed, yaw):
+    agent = fit(history(HISTORY_TIMES, speed * np.exp(1j) * HISTORY_TIMES, yaw))
+    assert agent.heading.angle().item() == pytest.approx(1, abs=1e-4)
+
+
+def lines_of(segments):
+    return shapely.linestrings([[(a.real, a.imag), (b.real, b.imag)] for a, b in zip(*segments[:2], strict=True)])
+
+
+def test_segments_are_short_and_stay_on_their_lane(road):
+    lane_map = road(0.025)
+    lines = lines_of(segments_of(lane_map))
+    points = shapely.points(np.concatenate([lane.centre for lane in lane_map.lanes.values()]))
+    assert shapely.length(lines).max() <= LONGEST
+    assert shapely.distance(shapely.multilinestrings(lines), points).max() < 2 * SAGITTA
+
+
+def test_road_distances_are_shapelys_and_there_is_no_road_off_the_map(road):
+    segments = segments_of(road(0.025))
+    origin = torch.tensor([50 + 4j, 900j], dtype=torch.complex128)
+    features, valid = road_features(RoadIndex(segments, "cpu"), origin, torch.tensor([1j, 1]), torch.zeros(2), 96)
+    wanted = shapely.distance(shapely.Point(50, 4), lines_of(segments))
+    np.testing.assert_allclose(np.sort(FAR * features[0, valid[0], 0]), np.sort(wanted), atol=1e-3)
+    assert not valid[1].any()
