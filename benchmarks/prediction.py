@@ -5,6 +5,7 @@ import tarfile
 import tempfile
 import time
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -97,7 +98,7 @@ def argoverse_scores(folder: Path, parameters: PredictorParameters, with_map: bo
 
 
 def ngsim_scores(archive: Path, parameters: PredictorParameters) -> Iterator[dict[str, float]]:
-    """The live predictor on the motorway scenarios, scored once in each, after 2 s."""
+    """The live predictor after 2 s of each motorway scenario, with the network for every car and ours far away."""
     from drive_stack.datasets import commonroad
     from drive_stack.maps.xml_file import read_xml
 
@@ -111,7 +112,8 @@ def ngsim_scores(archive: Path, parameters: PredictorParameters) -> Iterator[dic
                 continue
             true = np.stack([car.boxes[:HISTORY_STEPS] for car in cars], axis=1)
             noisy = true + random.normal(0, [POSITION_NOISE, POSITION_NOISE, YAW_NOISE, 0, 0], true.shape)
-            predictor = Predictor(parameters, FrameTree(), commonroad.lane_map(scenario, None))
+            lane_map = commonroad.lane_map(scenario, None)
+            predictor = Predictor(replace(parameters, network_agents=len(cars)), FrameTree(), lane_map)
             for frame, boxes in enumerate(noisy):
                 seen = feed(predictor, frame * STEP, [car.name for car in cars], boxes, true[0, 0, :2] + 500)
             spread = np.concatenate([seen.sigma, seen.correlation[..., None]], axis=-1)[:, :, SCORED_STEPS]
