@@ -96,7 +96,7 @@ class Bag:
                 if topic.lstrip("/") == picked.lstrip("/"):
                     return topic
             others = ", ".join(present) or "none"
-            raise InputError(f"{self.path} has no {wanted.kind} on {picked} ({wanted.parameter}); it has {others}")
+            raise InputError(f"{self.path}: no {wanted.kind} on {picked} ({wanted.parameter}); it has {others}")
         present = [topic for topic in present if OWN_OUTPUTS not in f"/{topic}"]
         candidates = (
             [topic for topic in present if topic.lstrip("/") == name]
@@ -105,5 +105,5 @@ class Bag:
         )
         if len(candidates) > 1:
             remedy = f"set {wanted.parameter} to one" if wanted.parameter else f"record the right one as /{name}"
-            raise InputError(f"{self.path} has several topics for {name}: {', '.join(candidates)}; {remedy}")
+            raise InputError(f"{self.path}: several topics for {name}: {', '.join(candidates)}; {remedy}")
         return candidates[0] if candidates else ""

@@ -77,11 +77,11 @@ def _files_of(path: Path) -> list[Path]:
     else:
         files = sorted((file for file in path.iterdir() if STORAGE_NAME.fullmatch(file.name)), key=_split_order)
         if len({_split_order(file)[0] for file in files}) > 1:
-            raise InputError(f"{path} holds more than one recording: name the files one by one")
+            raise InputError(f"{path}: it holds more than one recording: name the files one by one")
     if not files or not all(STORAGE_NAME.fullmatch(file.name) for file in files):
-        raise InputError(f"{path} is not a bag: give a ROS 2 bag's folder, or a .mcap, .db3 or .bag file")
+        raise InputError(f"{path}: this is not a bag; give a ROS 2 bag's folder, or a .mcap, .db3 or .bag file")
     if absent := [file.name for file in files if not file.exists()]:
-        raise InputError(f"{path} lacks {', '.join(absent)}, which its metadata.yaml lists")
+        raise InputError(f"{path}: it lacks {', '.join(absent)}, which its metadata.yaml lists")
     return files
 
 

@@ -37,8 +37,9 @@ def transition(jacobian: Array, seconds: float) -> Array:
             change[i, j] = jacobian[i, j] * seconds
         for k in range(MOVING):
             factor = jacobian[i, k] * seconds**2 / 2
-            for j in range(SIZE):
-                change[i, j] += factor * jacobian[k, j]
+            if factor != 0.0:
+                for j in range(SIZE):
+                    change[i, j] += factor * jacobian[k, j]
     return change
 
 

@@ -11,6 +11,7 @@ from drive_stack.estimation.records import Outcome, Sensor
 STALE = 0.5  # s without a sample, beyond the usual time between two
 LARGEST_YAW_SIGMA = 0.1  # rad
 LARGEST_SPEED_SIGMA = 0.5  # m/s
+LARGEST_SCALE_ERROR = 0.15  # no tyre explains more
 DISPUTE = 1.0  # s of refused fixes that put in doubt a pose which fixes have not borne out
 
 REFUSALS = {
@@ -44,6 +45,8 @@ def why_unfit(beliefs: Array, estimate: Estimate, silence: float, max_position_s
     refusing = belief["last_outcome"][Sensor.GNSS] == Outcome.OUTLIER and not belief["confirmed"]
     if refusing and belief["now"] - belief["refused_since"][Sensor.GNSS] > DISPUTE:
         return "the fixes disagree with the pose"
+    if abs(scale := belief["state"][s.WHEEL_SCALE]) > LARGEST_SCALE_ERROR:
+        return f"the wheel speed is {scale:+.0%} off the other sensors: check its units, and that the wheels grip"
     for name, variance, limit, unit in (
         ("position", _largest_variance(world.pose_covariance), max_position_sigma, "m"),
         ("heading", world.pose_covariance[5, 5], LARGEST_YAW_SIGMA, "rad"),

@@ -1,6 +1,7 @@
 """A belief as the motions in the odom and map frames."""
 
 import math
+from typing import Any
 
 import numpy as np
 
@@ -22,9 +23,8 @@ POSE, TWIST = 0, 1
 def estimate_of(belief: Array) -> Estimate:
     numbers, covariances = np.empty(LENGTH), np.empty((2, 6, 6))
     describe(belief, numbers, covariances)
-    n = tuple(numbers.tolist())
-    twist = n[VELOCITY:TURN_RATE], n[TURN_RATE:ODOM_POSITION]
-    spread = covariances[TWIST]
+    n: Any = tuple(numbers.tolist())
+    twist, spread = (n[VELOCITY:TURN_RATE], n[TURN_RATE:ODOM_POSITION]), covariances[TWIST]
     local = Motion(n[STAMP], n[ODOM_POSITION:ODOM_ORIENTATION], n[ODOM_ORIENTATION:MAP_POSITION], *twist, None, spread)
     if not n[PLACED]:
         return Estimate(local, None)

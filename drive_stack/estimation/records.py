@@ -6,7 +6,7 @@ Both are flat numpy records. A belief is copied whole, so going back in time for
 import math
 import struct
 from enum import IntEnum
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -14,7 +14,8 @@ from drive_stack.core.arrays import Array
 from drive_stack.estimation.compiled import SOURCE_DIGEST, kernel
 from drive_stack.estimation.states import FIRST_STATE, FIRST_VARIANCE, SIZE
 
-Belief = Sample = Any  # one record of BELIEF, or of SAMPLE
+Belief: TypeAlias = Any  # one record of BELIEF
+Sample: TypeAlias = Any  # one record of SAMPLE
 NEVER = -1e9  # s
 SILENCE = 1.0  # s after which a motion sensor no longer counts as present
 
@@ -87,16 +88,18 @@ BELIEF = np.dtype(
         *_numbers("heard_at", "fused_at", "interval", "refused_since", shape=(len(Sensor),)),
         ("outcomes", np.int64, (len(Sensor), len(Outcome))),
         ("last_outcome", np.int64, (len(Sensor),)),
-        *_numbers("arm", shape=(3,)),  # m, the IMU's place in base_link
+        *_numbers("arm", "antenna", shape=(3,)),  # m, the IMU's place in base_link, and the antenna's
         *_numbers("imu_axes", shape=(9,)),
         *_numbers("last_reading", "vibration", shape=(6,)),  # of the IMU; the second is a variance
         *_numbers("gyro_at", "force_at", "mean_force", "recent_force", "resting_force", shape=(3,)),
-        *_numbers("force_count", "wheel_turned", "recent_wheel_speed", "recent_turn_rate", "recent_acceleration"),
+        *_numbers("force_count", "recent_wheel_speed", "recent_turn_rate", "recent_acceleration"),
         *_numbers("constrained_at", "moving_at", "suspect_until"),
         *_numbers("odom", shape=(4,)),  # x, y, z, yaw
         ("alignment", ALIGNMENT),
         ("receiver", RECEIVER),
-        *((name, np.bool_) for name in ("parked", "placed", "confirmed", f"compiled_from_{SOURCE_DIGEST}")),
+        *((name, np.bool_) for name in ("parked", "wheel_turned", "placed")),
+        ("confirmed", np.bool_),  # fixes have lately borne the pose out
+        (f"compiled_from_{SOURCE_DIGEST}", np.bool_),
     ],
     align=True,
 )

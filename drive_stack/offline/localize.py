@@ -1,5 +1,6 @@
 """The estimator over a recording. It sees the messages in the order of recording, so every row is causal."""
 
+from array import array
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -69,7 +70,7 @@ class Localization(NamedTuple):
 def localize(path: Path, parameters: Parameters) -> Localization:
     with Bag(path, parameters.picked_topics(), ESTIMATOR_INPUTS) as bag:
         if not {"gnss/fix", "wheel/odometry"} & set(bag.sensor_topics()):
-            raise InputError(f"{path} has neither a NavSatFix nor an Odometry topic, so nothing tells the motion")
+            raise InputError(f"{path}: it has neither a NavSatFix nor an Odometry topic, so nothing tells the motion")
         return localize_values(bag.values(), parameters)
 
 
@@ -77,20 +78,21 @@ def localize_values(values: Iterable[Value], parameters: Parameters) -> Localiza
     """A row for each estimate in the map frame. If there never is one, a row for each in the odom frame alone."""
     frames = FrameTree(parameters.frames)
     stream = EstimateStream(make_estimator(parameters, frames, load_map(parameters)))
-    rows, fixes = [], []
+    numbers, fixes = array("d"), []  # flat, so that hours of rows take little memory
     for value in values:
         if isinstance(value, StaticTransform):
             frames.add(value)
         elif not isinstance(value, Tracks) and (estimate := stream.add(value)):
-            rows.append(_row(estimate))
+            numbers.extend(_row(estimate))
         if isinstance(value, GnssFix) and value.has_fix and (value.latitude or value.longitude):
             fixes.append((value.stamp, value.latitude, value.longitude))
-    details = dict(stream.estimator.health(rows[-1][0] if rows else 0.0).details)
-    if not rows:
+    table = pd.DataFrame(np.frombuffer(numbers).reshape(-1, len(_LOCAL + _WORLD)), columns=_LOCAL + _WORLD)
+    newest = stream.estimator.estimate()
+    details = dict(stream.estimator.health(newest.local.stamp if newest else 0.0).details)
+    if table.empty:
         reasons = "; ".join(f"{name}: {text}" for name, text in details.items() if name.endswith(".reasons"))
         raise InputError(f"too few usable samples for an estimate. {reasons}".strip())
     plane = stream.estimator.plane
-    table = pd.DataFrame(rows, columns=[*_LOCAL, *_WORLD])
     placed = table.x.notna()
     unplaced = float(table.stamp.diff()[~placed].sum())
     states = _with_angles(table[placed].reset_index(drop=True), plane) if placed.any() else table

@@ -109,10 +109,10 @@ class Drive:
         return [GnssFix(time, "gnss", latitude, longitude, altitude, variance) for time, latitude, longitude in fixes]
 
 
-def make_estimator(mounts=(), plane=PLANE, **parameters):
+def make_estimator(mounts=(), plane=PLANE, frames=None, **parameters):
     """Parameters are named with two underscores for a dot."""
     given = {name.replace("__", "."): value for name, value in parameters.items()}
-    p, frames = load_parameters(defaults={"vehicle.wheelbase": WHEELBASE}, overrides=given), FrameTree()
+    p, frames = load_parameters(defaults={"vehicle.wheelbase": WHEELBASE}, overrides=given), frames or FrameTree()
     for mount in mounts:
         frames.add(mount)
     return Estimator(p.vehicle, p.estimator, p.imu, p.gnss, p.wheel, p.steering, frames, plane)

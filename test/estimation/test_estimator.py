@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy.spatial.transform import Rotation
 
-from drive_stack.core.frames import StaticTransform
+from drive_stack.core.frames import FrameTree, StaticTransform
 from drive_stack.core.geodesy import MapPlane
 from drive_stack.core.planar import Pose
 from drive_stack.core.sensors import GnssFix, ImuSample, InitialPose, SteeringSample, WheelSample
@@ -81,6 +81,17 @@ def test_mounts_from_parameters_override_those_from_tf(drive, run, estimator):
 def test_base_link_is_found_under_an_offset_antenna_at_every_heading(drive, run):
     result = run(drive(40, 4.0, 0.05, noise=0.0, fix_noise=0.0, antenna=(1.5, 0.4, 1.8)))
     assert result.error[result.time > 5].max() < 0.02
+
+
+def test_a_mount_that_comes_after_the_first_fixes_is_taken_up_at_once(drive, run, estimator):
+    route, frames = drive(6, antenna=(0.9, -0.3, 1.5)), FrameTree()
+    late = estimator(frames=frames)
+    for sample in [route.initial_pose((0.5, 0.5, 0.015)), *route.samples[:100]]:
+        late.add(sample)
+    for mount in route.mounts:
+        frames.add(mount)
+    result = run(route, route.samples[100:], late)
+    assert result.error[result.time > 1.5].max() < 0.15
 
 
 def test_a_mount_that_is_only_assumed_is_reported(drive, run, estimator):

@@ -126,6 +126,12 @@ def test_a_wheel_that_sticks_at_zero_is_refused(drive, run):
     assert "disagrees" in result.details["wheel.reasons"]
 
 
+def test_a_wheel_speed_far_off_its_scale_is_named_and_not_fit(drive, run):
+    result = run(drive(20, wheel_scale=1.25))
+    assert not result.fit[-1]
+    assert "the wheel speed is +2" in result.estimator.health(20).reason
+
+
 def test_a_glitch_of_the_gyro_is_refused(drive, run):
     route = drive(20, sensors="imu wheel gnss")
     result = run(route, changed(route.without_fixes(10, 21), ImuSample, 11, 11.01, turn_rate=(0.0, 0.0, 8.0)))

@@ -14,7 +14,7 @@ from drive_stack.estimation.fusion import alignment, placement, receiver
 from drive_stack.estimation.fusion.constraints import move_off
 from drive_stack.estimation.observations import Model, Observation
 from drive_stack.estimation.records import Belief, Outcome, Sample, Sensor, present
-from drive_stack.estimation.vectors import UP, read
+from drive_stack.estimation.vectors import UP, dot, minus, read, write
 
 PLACING_VARIANCE = 0.2**2  # rad², of a heading about which the filter can linearise
 GATE = 4.0  # standard deviations, beyond which a fix counts as a jump
@@ -30,8 +30,7 @@ DOUBT = (3.0**2, 0.003**2, 0.02**2, 0.005**2, 0.02**2)
 @kernel
 def fuse_fix(belief: Belief, sample: Sample) -> Outcome:
     stated = (sample.variance[0] + sample.variance[1]) / 2
-    if not belief.receiver.stated and not sample.mounted:
-        belief.covariance[s.PIVOT, s.PIVOT] += UNKNOWN_PIVOT
+    follow_antenna(belief, sample)
     if belief.now - belief.fused_at[Sensor.GNSS.value] > OUTAGE:
         belief.confirmed = False
     receiver.age_error(belief, stated, sample.variance[2] / stated)
@@ -55,6 +54,18 @@ def fuse_fix(belief: Belief, sample: Sample) -> Outcome:
         noise = white, white, vertical_noise(belief, sample)
         placement.set_position(belief, Model.FIX, read(sample.place, 0), read(sample.value, 0), noise)
     return Outcome.FUSED
+
+
+@kernel
+def follow_antenna(belief: Belief, sample: Sample) -> None:
+    """A mount may be unknown, or come from TF only after the first fixes, which then misplaced the vehicle."""
+    moved = minus(read(sample.place, 0), read(belief.antenna, 0))
+    write(belief.antenna, 0, read(sample.place, 0))
+    if belief.receiver.stated:
+        for axis in range(3):
+            belief.covariance[s.X + axis, s.X + axis] += dot(moved, moved)
+    elif not sample.mounted:
+        belief.covariance[s.PIVOT, s.PIVOT] += UNKNOWN_PIVOT
 
 
 @kernel

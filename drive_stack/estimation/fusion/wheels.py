@@ -43,7 +43,8 @@ def fuse_wheel(belief: Belief, sample: Sample) -> Outcome:
         belief.state[VX] += speed - expected
     ekf.correct(belief, what, speed, noise)
     belief.recent_wheel_speed = follow(belief.recent_wheel_speed, speed, interval, WHEEL_TIME)
-    return fuse_wheel_turn(belief, sample.value[1], sample.variance[1], speed)
+    fuse_wheel_turn(belief, sample.value[1], sample.variance[1], speed)
+    return Outcome.FUSED
 
 
 @kernel
@@ -56,15 +57,13 @@ def speed_slack(belief: Belief, inertial: bool) -> float:
 
 
 @kernel
-def fuse_wheel_turn(belief: Belief, rate: float, variance: float, speed: float) -> Outcome:
+def fuse_wheel_turn(belief: Belief, rate: float, variance: float, speed: float) -> None:
     """Wheels skid in turns, so their turn rate serves only without a gyro. One that is always zero is not filled in."""
-    verdict = judge(rate, variance, LARGEST_TURN_RATE)
-    if verdict == Outcome.FUSED and (rate != 0.0 or belief.wheel_turned):
-        belief.wheel_turned = 1.0
+    if judge(rate, variance, LARGEST_TURN_RATE) == Outcome.FUSED and (rate != 0.0 or belief.wheel_turned):
+        belief.wheel_turned = True
         if belief.now - belief.gyro_at[2] > SILENCE:
             noise = variance + turn_noise(speed, rate, belief.interval[Sensor.WHEEL.value])
             ekf.correct(belief, Observation(Model.TURN_RATE, UP, ZERO, 0.0, 0.0), rate, noise)
-    return Outcome.FUSED
 
 
 @kernel
