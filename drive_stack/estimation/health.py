@@ -20,9 +20,11 @@ REFUSALS = {
     Outcome.OUTLIER: "it disagrees with the other sensors",
     Outcome.GRAVITY_MISSING: "its acceleration lacks gravity or is not in m/s², so only the gyro is used",
     Outcome.GRAVITY_NOT_UP: "gravity is not along base_link's z axis: give the mount in TF or as imu.mount",
+    Outcome.CONTRADICTED: "its acceleration is not the wheels', so only its yaw rate is used: check imu.mount",
     Outcome.NO_FIX: "the receiver has no fix",
     Outcome.NO_GEOMETRY: "set vehicle.wheelbase, and vehicle.steering_ratio for a steering_wheel joint",
     Outcome.REPEATED: "its stamp repeats an earlier one",
+    Outcome.HELD: "it repeats the last position although the vehicle moves",
     Outcome.STAMP_BEHIND: "its stamp is {offset:.3g} s behind the other sensors'",
     Outcome.STAMP_AHEAD: "its stamp is {offset:.3g} s ahead of the other sensors'",
 }
@@ -81,7 +83,7 @@ def sensor_details(
         if not fused and not refused:
             continue
         name = sensor.name.lower()
-        in_part = refused.get(Outcome.GRAVITY_MISSING, 0)
+        in_part = refused.get(Outcome.GRAVITY_MISSING, 0) + refused.get(Outcome.CONTRADICTED, 0)
         details[f"{name}.fused"], details[f"{name}.refused"] = fused + in_part, sum(refused.values()) - in_part
         if intervals[sensor] and sensor != Sensor.INITIALPOSE:
             details[f"{name}.rate"] = round(1 / intervals[sensor], 1)

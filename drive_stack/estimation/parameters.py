@@ -36,7 +36,7 @@ class ImuParameters:
 class GnssParameters:
     topic: str = parameter("", TOPIC)
     delay: float = parameter(0.0, DELAY, "s", ge=-1, le=1)
-    sigma: float = parameter(2.0, "Error along east or north of a fix that states no covariance", "m", gt=0, le=500)
+    sigma: float = parameter(2.5, "Error along east or north of a fix that states no covariance", "m", gt=0, le=500)
     mount: Mount = Mount()
 
 

@@ -44,6 +44,8 @@ class Outcome(IntEnum):
     REPEATED = 8
     STAMP_BEHIND = 9
     STAMP_AHEAD = 10
+    HELD = 11
+    CONTRADICTED = 12
 
 
 def _numbers(*names: str, shape: tuple[int, ...] = ()) -> list[tuple[str, type, tuple[int, ...]]]:
@@ -74,8 +76,16 @@ ALIGNMENT = np.dtype(
 # What has been learnt about the receiver. `white` and `wander` are multiples of the variance that it states.
 RECEIVER = np.dtype(
     [
-        *_numbers("stated", "level", "white", "wander", "timing", "count", "aged_at"),
-        *_numbers("last_surprise", "mean_surprise", shape=(2,)),
+        *_numbers("stated", "level", "white", "wander", "timing", "roughness", "count", "aged_at"),
+        *_numbers("last_fix", "last_innovation", "last_surprise", "mean_surprise", shape=(2,)),
+    ]
+)
+
+# The acceleration by the wheels and by the accelerometer, as complex numbers, and means of their products.
+AGREEMENT = np.dtype(
+    [
+        *_numbers("since", "speed", "lateral", "said", "felt"),
+        *((name, np.complex128) for name in ("force", "slow_force", "slow_wheels")),
     ]
 )
 
@@ -90,14 +100,15 @@ BELIEF = np.dtype(
         ("last_outcome", np.int64, (len(Sensor),)),
         *_numbers("arm", "antenna", shape=(3,)),  # m, the IMU's place in base_link, and the antenna's
         *_numbers("imu_axes", shape=(9,)),
-        *_numbers("last_reading", "vibration", shape=(6,)),  # of the IMU; the second is a variance
+        *_numbers("last_reading", "last_step", "vibration", shape=(6,)),  # of the IMU; the last is a variance
         *_numbers("gyro_at", "force_at", "mean_force", "recent_force", "resting_force", shape=(3,)),
         *_numbers("force_count", "recent_wheel_speed", "recent_turn_rate", "recent_acceleration"),
         *_numbers("constrained_at", "moving_at", "suspect_until"),
         *_numbers("odom", shape=(4,)),  # x, y, z, yaw
         ("alignment", ALIGNMENT),
         ("receiver", RECEIVER),
-        *((name, np.bool_) for name in ("parked", "wheel_turned", "placed")),
+        ("agreement", AGREEMENT),
+        *((name, np.bool_) for name in ("parked", "wheel_turned", "imu_contradicted", "placed")),
         ("confirmed", np.bool_),  # fixes have lately borne the pose out
         (f"compiled_from_{SOURCE_DIGEST}", np.bool_),
     ],

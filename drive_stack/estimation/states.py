@@ -14,6 +14,7 @@ VX, VY, VZ = 6, 7, 8  # m/s, of the IMU's place, in body axes
 MOVING = 9  # the states so far have dynamics; the others are random walks
 GYRO_X, GYRO_Y, GYRO_Z = 9, 10, 11  # rad/s, what a gyro reads in body axes, less its noise
 FORCE_X, FORCE_Y, FORCE_Z = 12, 13, 14  # m/s², likewise an accelerometer
+CALIBRATION = 15  # the states from here on describe the sensors and the vehicle, not the motion
 GYRO_BIAS_X, GYRO_BIAS_Y, GYRO_BIAS_Z = 15, 16, 17
 FORCE_BIAS_X, FORCE_BIAS_Y, FORCE_BIAS_Z = 18, 19, 20
 GYRO_SCALE = 21  # of the z axis, less one

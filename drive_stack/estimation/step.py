@@ -4,13 +4,13 @@ import math
 
 from drive_stack.core.arrays import Array
 from drive_stack.core.sensors import Vector
-from drive_stack.estimation import ekf, kalman, motion
+from drive_stack.estimation import ekf, motion
 from drive_stack.estimation import states as s
 from drive_stack.estimation.compiled import entry, kernel
 from drive_stack.estimation.fusion.constraints import constrain
 from drive_stack.estimation.fusion.gnss import fuse_fix
 from drive_stack.estimation.fusion.imu import fuse_imu
-from drive_stack.estimation.fusion.placement import fuse_initial_pose
+from drive_stack.estimation.fusion.placement import fuse_initial_pose, lose_track
 from drive_stack.estimation.fusion.readings import follow
 from drive_stack.estimation.fusion.wheels import fuse_steering, fuse_wheel
 from drive_stack.estimation.observations import stretch
@@ -35,7 +35,8 @@ def step(before: Array, samples: Array, after: Array) -> None:
     belief, sample = after[0], samples[0]
     seconds, belief.time = sample.time - belief.time, sample.time
     if not seconds <= LONGEST_GAP:  # the first belief's time is NaN
-        lose_track(belief)
+        belief.now += LONGEST_GAP
+        lose_track(belief, s.CALIBRATION)
         seconds = 0.0
     parts = max(math.ceil(seconds / LONGEST_STEP), 1)
     for part in range(parts):
@@ -54,7 +55,7 @@ def step(before: Array, samples: Array, after: Array) -> None:
         after[0] = before[0]
         belief.time = sample.time
         belief.outcomes[sample.sensor, Outcome.INVALID.value] += 1
-        lose_track(belief)
+        lose_track(belief, s.CALIBRATION)
 
 
 @kernel
@@ -64,16 +65,6 @@ def is_sound(belief: Belief) -> bool:
         if not (math.isfinite(belief.state[index]) and 0.0 < belief.covariance[index, index] < math.inf):
             return False
     return True
-
-
-@kernel
-def lose_track(belief: Belief) -> None:
-    """Forget the motion and the place, but keep the calibration and the odom frame."""
-    for index in range(s.GYRO_BIAS_X):
-        belief.state[index] = s.FIRST_STATE[index]
-        kalman.forget(belief.covariance, index, s.FIRST_VARIANCE[index])
-    belief.now += LONGEST_GAP
-    belief.placed, belief.parked, belief.moving_at, belief.alignment.weight = False, False, belief.now, 0.0
 
 
 @kernel

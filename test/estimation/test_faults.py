@@ -158,6 +158,22 @@ def test_an_imu_without_gravity_serves_as_a_gyro(drive, run):
     assert result.error[-1] < 0.5
 
 
+def test_an_imu_that_faces_backwards_is_found_out_and_serves_as_a_yaw_rate(drive, run, estimator):
+    route = drive(60, lambda time: 10 + 3 * np.sin(time / 3), imu_rotation=(0.0, 0.0, 1.0, 0.0))
+    result = run(route, route.without_fixes(50, 61), estimator())
+    assert "only its yaw rate is used" in result.details["imu.reasons"]
+    assert result.error[result.time > 20].max() < 1.0
+
+
+def test_a_fix_that_is_sent_again_under_new_stamps_counts_once(drive, run):
+    route, samples, held = drive(30), [], None
+    for sample in route.samples:
+        if type(sample) is GnssFix and round(sample.stamp * 5) % 5 == 0:
+            held = sample
+        samples.append(held._replace(stamp=sample.stamp) if type(sample) is GnssFix else sample)
+    assert run(route, samples).error[-50:].max() < 0.15
+
+
 def test_the_order_of_arrival_makes_no_difference(drive, estimator):
     route, random = drive(10, 20.0), np.random.default_rng(0)
     lags = {ImuSample: 0.03, WheelSample: 0.05, SteeringSample: 0.01, GnssFix: 0.6}

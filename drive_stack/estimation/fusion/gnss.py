@@ -21,6 +21,7 @@ GATE = 4.0  # standard deviations, beyond which a fix counts as a jump
 SMALL_JUMP = 0.15**2  # m², what a jump is allowed beside the receiver's own error
 PATIENCE = (8.5, 3.0)  # s of refusals: with a pose that fixes had borne out, and with one they had not
 OUTAGE = 15.0  # s without a fix after which the pose is no longer borne out
+HELD_SPEED = 1.0  # m/s
 SUSPECT_TIME = 30.0  # s
 UNKNOWN_PIVOT = 1.0**2  # m², where the antenna's mount is not given
 DOUBTED = (s.VX, s.GYRO_BIAS_Z, s.WHEEL_SCALE, s.STEERING_OFFSET, s.PITCH)  # what may have led the filter astray
@@ -29,6 +30,8 @@ DOUBT = (3.0**2, 0.003**2, 0.02**2, 0.005**2, 0.02**2)
 
 @kernel
 def fuse_fix(belief: Belief, sample: Sample) -> Outcome:
+    if is_held(belief, sample):
+        return Outcome.HELD
     stated = (sample.variance[0] + sample.variance[1]) / 2
     follow_antenna(belief, sample)
     if belief.now - belief.fused_at[Sensor.GNSS.value] > OUTAGE:
@@ -54,6 +57,15 @@ def fuse_fix(belief: Belief, sample: Sample) -> Outcome:
         noise = white, white, vertical_noise(belief, sample)
         placement.set_position(belief, Model.FIX, read(sample.place, 0), read(sample.value, 0), noise)
     return Outcome.FUSED
+
+
+@kernel
+def is_held(belief: Belief, sample: Sample) -> bool:
+    """Loggers and phones send their last fix again under new stamps."""
+    last = belief.receiver.last_fix
+    same = last[0] == sample.value[0] and last[1] == sample.value[1]
+    last[0], last[1] = sample.value[0], sample.value[1]
+    return same and abs(belief.state[s.VX]) > HELD_SPEED
 
 
 @kernel

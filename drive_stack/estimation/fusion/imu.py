@@ -14,7 +14,8 @@ from drive_stack.estimation.vectors import ZERO, dot, plus, read, times, write
 LARGEST = (20.0, 160.0)
 LARGEST_STEP = (1.5, 40.0)  # from one sample to the next, whatever the road; a greater step is a glitch
 NOISE_DENSITY = (3e-4, 0.01)  # per √Hz, of a MEMS unit in a car: the least that is assumed
-VIBRATION_SHARE = (0.05, 0.1)  # of the variance from sample to sample that is noise; the rest is true motion
+# Vibration that is sampled fast is true motion, and integrates to nothing. Sampled this slowly, it is all noise.
+ALIASING_INTERVAL = 0.06  # s
 VIBRATION_TIME = 1.0  # s
 GRAVITY_TIME = 5.0  # s over which the specific force is averaged to see where gravity lies
 STEEPEST_GRAVITY = math.cos(math.radians(45))
@@ -32,6 +33,11 @@ def fuse_imu(belief: Belief, sample: Sample) -> Outcome:
     gravity = check_gravity(belief, sample, interval)
     if gravity == Outcome.GRAVITY_NOT_UP:
         return gravity
+    if belief.imu_contradicted:
+        for index in range(3):
+            if read(sample.axes, 3 * index)[2] ** 2 > 0.5:
+                fuse_axis(belief, sample, index, interval)
+        return Outcome.CONTRADICTED
     outcome = Outcome.NOT_MEASURED
     for index in range(6 if gravity == Outcome.FUSED else 3):
         verdict = fuse_axis(belief, sample, index, interval)
@@ -52,11 +58,13 @@ def fuse_axis(belief: Belief, sample: Sample, index: int, interval: float) -> Ou
         step = value - belief.last_reading[index]
         if abs(step) > LARGEST_STEP[kind]:
             return Outcome.OUTLIER
-        belief.vibration[index] = follow(belief.vibration[index], step**2 / 2, interval, VIBRATION_TIME)
+        jitter = (step - belief.last_step[index]) ** 2 / 6  # for white noise its variance, for smooth motion nothing
+        belief.last_step[index] = step
+        belief.vibration[index] = follow(belief.vibration[index], jitter, interval, VIBRATION_TIME)
     if index == 0 and fused_at[0] == NEVER:
         belief.covariance[GYRO_BIAS_Z, GYRO_BIAS_Z] += RAW_BIAS**2
     belief.last_reading[index], fused_at[nearest] = value, belief.now
-    noise = NOISE_DENSITY[kind] ** 2 / interval + VIBRATION_SHARE[kind] * belief.vibration[index]
+    noise = NOISE_DENSITY[kind] ** 2 / interval + min(interval / ALIASING_INTERVAL, 1.0) * belief.vibration[index]
     what = Observation(Model.ACCELEROMETER if kind else Model.GYRO, axis, ZERO, 0.0, 0.0)
     ekf.correct(belief, what, value, max(noise, sample.variance[index]))
     return Outcome.FUSED
@@ -67,7 +75,8 @@ def check_gravity(belief: Belief, sample: Sample, interval: float) -> Outcome:
     """Whether the mean specific force is gravity, and up. If not, the mount or the units are wrong."""
     for i in range(9):
         if belief.imu_axes[i] != sample.axes[i]:
-            belief.imu_axes[i], belief.force_count = sample.axes[i], 0.0
+            belief.imu_axes[i], belief.force_count, belief.imu_contradicted = sample.axes[i], 0.0, False
+            belief.agreement.said = belief.agreement.felt = 0.0
     force, upright = ZERO, 0.0
     for i in range(3):
         if judge(sample.value[3 + i], sample.variance[3 + i], LARGEST[1]) == Outcome.FUSED:

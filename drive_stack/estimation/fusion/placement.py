@@ -39,6 +39,18 @@ def set_position(belief: Belief, model: Model, place: Vector, position: Vector, 
 
 
 @kernel
+def lose_track(belief: Belief, count: int) -> None:
+    """Take the vehicle off the map, and forget the first so many states. The odom frame goes on."""
+    for index in range(count):
+        belief.state[index] = s.FIRST_STATE[index]
+        kalman.forget(belief.covariance, index, s.FIRST_VARIANCE[index])
+    if count > s.GNSS_X:
+        belief.receiver.stated = 0.0  # so it is learnt anew too
+    belief.placed, belief.confirmed, belief.alignment.weight = False, False, 0.0
+    belief.parked, belief.moving_at = False, belief.now
+
+
+@kernel
 def fuse_initial_pose(belief: Belief, sample: Sample) -> Outcome:
     """`value` is x, y and yaw."""
     value, variance = sample.value, sample.variance

@@ -11,16 +11,19 @@ from drive_stack.estimation import kalman
 from drive_stack.estimation import states as s
 from drive_stack.estimation.compiled import kernel
 from drive_stack.estimation.fusion.readings import follow
-from drive_stack.estimation.records import Belief
+from drive_stack.estimation.records import Belief, Sensor
 
 ALONG, ACROSS = 0, 1  # the direction of travel
 MULTIPATH_TIME = 6.0  # s, the shortest correlation time: an error that wanders faster than that allows is larger
 UNSEEN_SHARE = 2.0  # of the variance found beyond the stated, for the rest of it that changes too slowly to show
 LEVEL_TIME = 60.0  # s for which a large error is remembered
-WANDER = (2 / 3000.0, 2 / 150.0, 20.0)  # least, first and greatest; of the stated variance, per second
+WANDER = (2 / 3000.0, 2 / 200.0, 20.0)  # least, first and greatest; of the stated variance, per second
 WHITE = (1e-3, 0.3, 100.0)  # likewise, of the stated variance
 TIMING = (1e-4**2, 0.005**2, 0.1**2)  # s²
 TIMING_SPEED = 2.0  # m/s, below which jitter of the stamps does not show
+SMOOTH_WANDER = 2 / 40.0  # the most that is learnt from innovations that are smooth
+ROUGHNESS_LIMIT = 3.0  # the most wander from one fix to the next, over the variance that is seen between them
+QUICK_INTERVAL = 0.15  # s; rarer fixes teach more slowly, so more wander is assumed of them at first
 LEAST_WHITE = 0.005**2  # m²
 STATED_TIME = 10.0  # s over which the stated variance is averaged
 NEW_MODE = 16.0  # a change in the stated variance by this factor is another kind of solution, such as RTK lost
@@ -71,22 +74,28 @@ def white_noise(belief: Belief, stated: float, direction: int) -> float:
 @kernel
 def learn(belief: Belief, direction: int, innovation: float, variance: float, interval: float) -> None:
     """A step up the likelihood of an innovation that was expected to have the given variance."""
-    receiver = belief.receiver
+    receiver, speed = belief.receiver, belief.state[s.VX]
     receiver.count += 0.5
     rate = max(LEARNING_RATE[0], LEARNING_RATE[1] / math.sqrt(receiver.count + 0.5))
     surprise = min(max(innovation / math.sqrt(variance), -LARGEST_SURPRISE), LARGEST_SURPRISE)
     excess = surprise**2 - 1.0
     noisier = rate * (excess - surprise * receiver.last_surprise[direction])
-    jitter_share = receiver.timing * belief.state[s.VX] ** 2 / variance if direction == ALONG else 0.0
+    jitter_share = receiver.timing * speed**2 / variance if direction == ALONG else 0.0
     if direction == ACROSS:
         receiver.white = scaled(receiver.white, noisier, WHITE)
-    elif abs(belief.state[s.VX]) > TIMING_SPEED:
+    elif abs(speed) > TIMING_SPEED:
         # Small surprises speak against the jitter only as far as it was expected to cause them.
         receiver.timing = scaled(receiver.timing, noisier * (1.0 if noisier > 0 else jitter_share), TIMING)
-    wander_share = receiver.wander * receiver.stated * interval / variance
+
+    wander = receiver.wander * receiver.stated
     persistence = surprise * receiver.mean_surprise[direction] * (1.0 - jitter_share)
-    receiver.wander = scaled(receiver.wander, rate * (persistence + wander_share * excess), WANDER)
-    receiver.last_surprise[direction] = surprise
+    wider = rate * (persistence + wander * interval / variance * excess)
+    # An error that wanders is rough. Innovations that grow smoothly are the filter's own drift, not the receiver's.
+    receiver.roughness += rate * ((innovation - receiver.last_innovation[direction]) ** 2 / 2 - receiver.roughness)
+    allowed = max(SMOOTH_WANDER * receiver.stated, ROUGHNESS_LIMIT * receiver.roughness / interval)
+    receiver.wander = scaled(receiver.wander, wider if wander < allowed else min(wider, 0.0), WANDER)
+
+    receiver.last_innovation[direction], receiver.last_surprise[direction] = innovation, surprise
     fresh = math.sqrt(1.0 - SURPRISE_MEMORY**2)
     receiver.mean_surprise[direction] = SURPRISE_MEMORY * receiver.mean_surprise[direction] + fresh * surprise
 
@@ -94,7 +103,8 @@ def learn(belief: Belief, direction: int, innovation: float, variance: float, in
 @kernel
 def learn_misfit(belief: Belief, wandered: float, seconds: float) -> None:
     """Before there are innovations: start from how far the fixes were seen to wander from odometry, in m²."""
-    belief.receiver.wander = min(max(wandered / seconds / belief.receiver.stated, WANDER[1]), WANDER[2])
+    cautious = WANDER[1] * max(belief.interval[Sensor.GNSS.value] / QUICK_INTERVAL, 1.0)
+    belief.receiver.wander = min(max(wandered / seconds / belief.receiver.stated, cautious), WANDER[2])
 
 
 @kernel

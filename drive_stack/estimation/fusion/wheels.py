@@ -4,10 +4,12 @@ import math
 
 from drive_stack.estimation import ekf
 from drive_stack.estimation.compiled import kernel
+from drive_stack.estimation.fusion.agreement import contradicts
+from drive_stack.estimation.fusion.placement import lose_track
 from drive_stack.estimation.fusion.readings import follow, judge
 from drive_stack.estimation.observations import Model, Observation
 from drive_stack.estimation.records import SILENCE, Belief, Outcome, Sample, Sensor, present
-from drive_stack.estimation.states import VX
+from drive_stack.estimation.states import SIZE, VX
 from drive_stack.estimation.vectors import UP, ZERO, read
 
 LARGEST_SPEED = 120.0  # m/s
@@ -43,6 +45,9 @@ def fuse_wheel(belief: Belief, sample: Sample) -> Outcome:
         belief.state[VX] += speed - expected
     ekf.correct(belief, what, speed, noise)
     belief.recent_wheel_speed = follow(belief.recent_wheel_speed, speed, interval, WHEEL_TIME)
+    if not belief.imu_contradicted and contradicts(belief, speed, interval):
+        belief.imu_contradicted = True
+        lose_track(belief, SIZE)
     fuse_wheel_turn(belief, sample.value[1], sample.variance[1], speed)
     return Outcome.FUSED
 
