@@ -19,7 +19,7 @@ from drive_stack.core.planar import Pose, wrap
 from drive_stack.core.polylines import points_at
 from drive_stack.maps.lane_map import Lane, LaneMap
 
-NEARBY = 6.0  # m from a lane's centre line, within which the car may be taken to be on it
+NEARBY = 4.5  # m from a lane's centre line, within which the car may be taken to be on it
 ALIGNED = 1.2  # rad, likewise
 # Costs are in metres of driving.
 OFFSET_COST, ASKEW_COST = 8.0, 100.0  # per m² and rad² between the car and its first lane
@@ -27,6 +27,8 @@ CHANGE_COST = 15.0
 DELAY_COST = 0.01  # per metre driven before a change, so that changes come early
 CHANGE_ROOM, CRAMPED_COST = 10.0, 100.0  # a change with less of the lane left than this costs that much more
 TURN_COST, DEAD_END_COST = 4.0, 0.5  # per rad and per lane, when there is no goal to decide the way
+ASTRAY_LENGTH = 3.0  # m by which a lane misses a target, for each rad outside its headings
+CLIPPING = 0.5  # of the longest way through a target
 SAMPLING = 0.5  # m
 SEAM = 0.03  # m of gap between lanes that is still road
 
@@ -89,23 +91,23 @@ class Router:
         Lanes that only clip a region, as those of a junction do, are left out.
         """
         region = shapely.make_valid(shapely.Polygon(target.region))
-        passes: dict[int, tuple[Array, Array]] = {}
+        window, passes = target.heading or (-math.pi, math.pi), {}
         for key in self._near(region, NEARBY / 2):
             along = np.arange(SAMPLING / 2, max(self._lines[key].length, SAMPLING), SAMPLING)
-            distance = shapely.distance(region, shapely.points(points_at(self.lanes[key].centre, along)))
-            heading = heading_at(self.lanes[key], along[np.argmin(distance)])
-            window = target.heading or (-math.pi, math.pi)
-            if abs(wrap(heading - sum(window) / 2)) < np.ptp(window) / 2 + ALIGNED or (distance == 0).mean() > 0.9:
-                passes[key] = along, distance
-        nearest = min((distance.min() for _, distance in passes.values()), default=0.0)
-        within = {key: along[distance <= nearest * 1.05] for key, (along, distance) in passes.items()}
+            behind, points, ahead = (points_at(self.lanes[key].centre, along + by) for by in (-1.0, 0.0, 1.0))
+            astray = np.abs(wrap(np.arctan2(*(ahead - behind).T[::-1]) - sum(window) / 2)) - np.ptp(window) / 2
+            misses = shapely.distance(region, shapely.points(points)) + ASTRAY_LENGTH * np.maximum(astray, 0.0)
+            passes[key] = along, misses
+        nearest = min([NEARBY / 2, *(misses.min() for _, misses in passes.values())])
+        within = {key: along[misses <= nearest * 1.05] for key, (along, misses) in passes.items()}
         longest = max(map(len, within.values()), default=0)
-        return {key: along[-1] for key, along in within.items() if len(along) > 0.6 * longest}
+        return {key: along[-1] for key, along in within.items() if len(along) > CLIPPING * longest}
 
     def _search(
         self, starts: dict[int, tuple[float, float]], goals: list[tuple[Target, dict[int, float]]]
     ) -> Route | None:
         """A node is a lane, and whether it is still beside the car: a goal behind the car there takes a loop."""
+        queue: list[tuple[float, int, float, tuple[int, ...]]]  # cost, lane, distance along it, the route so far
         queue = [(misfit, key, along, (key,)) for key, (along, misfit) in starts.items()]
         heapq.heapify(queue)
         settled: set[tuple[int, bool]] = set()

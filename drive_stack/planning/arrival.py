@@ -1,4 +1,4 @@
-"""The goal's windows as the planner aims for them: in the course's terms, from now, and a little inside their bounds."""
+"""The goal's windows as they are aimed for: in the course's terms, from now, and a little inside their bounds."""
 
 import math
 from typing import NamedTuple
@@ -14,6 +14,7 @@ from drive_stack.planning.navigation import ENDLESS, View
 STANDSTILL = 0.5  # m/s; a goal that allows no more asks for a stop
 LAST_STRETCH, LAST_STRETCH_TIME = 1.0, 1.5  # m and s: the end of a stop, which is too gradual to be timed
 SIDESTEP_TIME = 2.5  # s allowed for reaching a goal that lies alongside
+MOST_ASKEW = 0.15  # rad from the road's heading that a goal may ask for
 ARRIVAL_SPAN = 0.5  # s on each side of the arrival in which the windows count
 # How far inside each window to aim, where it is wide enough.
 TIME_INSET, STATION_INSET, OFFSET_INSET, SPEED_INSET, YAW_INSET = 0.3, 4.0, 0.7, 1.0, 0.06
@@ -42,7 +43,8 @@ def yaw_window(view: View) -> Window:
     road = view.course.road["heading"][view.row_at(max(view.destination.stations[0], view.station))]
     middle = sum(headings) / 2
     shift = road + wrap(middle + view.turn - road) - middle
-    return inset((headings[0] + shift, headings[1] + shift), YAW_INSET)
+    low, high = inset((headings[0] + shift, headings[1] + shift), YAW_INSET)
+    return min(low, road + MOST_ASKEW), max(high, road - MOST_ASKEW)
 
 
 def aim_at(view: View, clock: float) -> Aim:

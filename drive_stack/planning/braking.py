@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from drive_stack.control.following import STOPPING_BRAKE
 from drive_stack.core.arrays import Array
 from drive_stack.core.polylines import arc_length
 from drive_stack.planning.bicycle import (
@@ -23,6 +24,7 @@ BUILD_UP = 0.3  # s in which the braking is reached
 AT_REST = 0.3  # m/s
 WORTH_MOVING = 0.8  # m that a plan must cover soon, for a car at rest to move off
 SOON = 2.4  # s
+MOVING_OFF = 2.0  # m within the horizon
 
 
 def brake_along(start: tuple[float, ...], path: Array | None, braking: float, wheelbase: float) -> Array:
@@ -49,6 +51,15 @@ def integral(values: Array, steps: Array | float) -> Array:
     return np.concatenate([[0.0], np.cumsum((values[1:] + values[:-1]) / 2 * steps)])
 
 
-def only_creeps(points: Array) -> bool:
-    """Whether a plan begins at rest and goes too short a way to be worth releasing the brake for."""
-    return bool(points[0, SPEED] < AT_REST and STEP * points[TIMES <= SOON, SPEED].sum() < WORTH_MOVING)
+def held(points: Array, wheelbase: float) -> Array:
+    """A plan, or a standstill in its place if it begins at rest and would only creep.
+
+    The wheel then stays as it is, unless the plan is turning it in order to move off.
+    """
+    travel = integral(points[:, SPEED], STEP)
+    if points[0, SPEED] >= AT_REST or np.interp(SOON, TIMES, travel) >= WORTH_MOVING:
+        return points
+    standing = brake_along(tuple(points[0]), None, STOPPING_BRAKE, wheelbase)
+    if travel[-1] > MOVING_OFF:
+        standing[:, STEERING] = points[:, STEERING]
+    return standing

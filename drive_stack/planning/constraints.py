@@ -8,7 +8,7 @@ from drive_stack.planning.bicycle import ACCELERATION, SPEED, STEERING
 from drive_stack.planning.compilation import kernel
 from drive_stack.planning.ilqr import Stage
 from drive_stack.planning.scene import Car, Place, between
-from drive_stack.planning.terms import Term, affine, confine, of_pose, plus, variable
+from drive_stack.planning.terms import Term, affine, chain, confine, of_pose, plus, variable
 
 FORWARDS, DRIVE, LOCK, GRIP, STOP, EDGES = range(6)
 FIXED_SLOTS = EDGES + 6  # left and right, at the rear, the centre and the front
@@ -33,13 +33,16 @@ def stop_line(stage: Stage, centre: Place, schedule: Any) -> None:
 
 
 @kernel
-def road_edges(stage: Stage, slot: int, road: Array, place: Place, car: Car) -> None:
+def road_edges(stage: Stage, slot: int, road: Array, place: Place, yaw: Term, car: Car) -> None:
     """Keep the body's width within the edges at one place on its axis."""
-    here, there, room = road[place.row], road[place.row + 1], car.half_width + EDGE_MARGIN
+    here, there = road[place.row], road[place.row + 1]
+    askew = plus(yaw, -1.0, between(place, here["heading"], there["heading"]))
+    cos, sin = math.cos(askew.value), math.sin(askew.value)
+    room = chain(car.half_width * cos + EDGE_MARGIN, askew, -car.half_width * sin, askew, 0.0)
     for side, (sign, edge) in enumerate(
         ((1.0, between(place, here["left"], there["left"])), (-1.0, between(place, here["right"], there["right"])))
     ):
-        over = affine(plus(place.offset, -1.0, edge), EDGE_GRAVITY * sign, EDGE_GRAVITY * room)
+        over = affine(plus(room, sign, plus(place.offset, -1.0, edge)), EDGE_GRAVITY, 0.0)
         confine(stage, slot + side, over, -math.inf, 0.0)
 
 

@@ -36,10 +36,10 @@ HEADWAY_WEIGHT, HEADWAY_KNEE = 0.8, 3.0
 HEADWAY_FADE = 0.6  # m of sideways movement over which a vehicle ceases to be the one ahead
 STOPPING_WEIGHT = 50.0
 STOPPING_GAP, REACTION_TIME, STOPPING_SHARE = 0.8, 0.3, 0.8  # m, s, and the share of the brakes that is counted on
-CHASED_WEIGHT, CHASED_KNEE = 2.0, 2.0
+CHASED_WEIGHT, CHASED_KNEE = 4.0, 2.0
 RISK_WEIGHT, RISK_KNEE = 40.0, 1.0
 RISK_RANGE = 0.5  # m beyond an obstacle's margins
-ARRIVAL_WEIGHTS = (6.0, 150.0, 30.0, 1500.0)  # station, offset, speed, yaw
+ARRIVAL_WEIGHTS = (6.0, 100.0, 30.0, 1500.0)  # station, offset, speed, yaw
 
 
 @kernel

@@ -14,7 +14,7 @@ from drive_stack.core.vehicle import Vehicle
 from drive_stack.maps.lane_map import Lane
 from drive_stack.maps.routing import Route, Router
 from drive_stack.planning.constraints import EDGE_MARGIN
-from drive_stack.planning.scene import LANES, ROAD, SIDE_LANES, SPACING
+from drive_stack.planning.scene import LANES, ROAD, SIDE_LANES, SPACING, table
 
 RIGHT, LEFT = 0, 1
 SIGNS = np.array([-1.0, 1.0])
@@ -25,6 +25,12 @@ TAPER = 0.3  # the steepest that an edge closes in or opens out
 ROUTE_ROOM = 0.85  # m beside the body on a route without a map
 SPARE_ROOM = 0.3  # m
 CUSP = 2.0  # rad within a few metres, where a route doubles back and so must end
+# Across the road at one row, with offsets from the centre of the route's lane.
+SECTION = table(
+    "limit",
+    *(("centres", float, LANES), ("open", bool, LANES), ("oncoming", bool, LANES)),
+    *(("edges", float, 2), ("passing_edges", float, 2)),
+)
 
 
 class Course(NamedTuple):
@@ -127,78 +133,84 @@ def course_through(points: Array, vehicle: Vehicle) -> Course:
     return Course(road, own, np.zeros_like(own), edges, dead_end=True)
 
 
-def joined(lanes: list[Lane]) -> list[Array]:
-    """The lanes' centre lines, each shifted to begin where the last one ended, by a shift that then fades."""
-    pieces: list[Array] = []
-    shifts: list[tuple[float, Array]] = []
-    travelled = 0.0
-    for index, lane in enumerate(lanes):
-        length = arc_length(lane.centre)[-1]
-        along = np.linspace(0, length, math.ceil(2 * length / SPACING) + 2)
-        if index:
-            shifts = [shift for shift in shifts if shift[0] > travelled - BLEND]
-            shifts.append((travelled, lanes[index - 1].centre[-1] - lane.centre[0]))
-        centre = points_at(lane.centre, along)
-        fades = (
-            np.outer(1 + np.cos(np.pi * np.minimum((along + travelled - at) / BLEND, 1)), by / 2) for at, by in shifts
-        )
-        pieces.append(np.column_stack([centre + sum(fades), centre, np.full(len(along), index)]))
-        travelled += length
-    return pieces
+def joined(lanes: list[Lane]) -> tuple[Array, Array, Array]:
+    """An evenly spaced line along lanes, the points of their centres beside it, and the index of each one's lane.
+
+    Where the route changes lanes, the line is shifted to go on from where it was, by a shift that then fades.
+    """
+    lengths = np.array([arc_length(lane.centre)[-1] for lane in lanes])
+    starts = np.cumsum(lengths) - lengths
+    pieces = [np.linspace(0, length, math.ceil(2 * length / SPACING) + 2) for length in lengths]
+    centre = np.concatenate([points_at(lane.centre, piece) for lane, piece in zip(lanes, pieces, strict=True)])
+    owner = np.repeat(np.arange(len(lanes)), list(map(len, pieces)))
+    along, line = starts[owner] + np.concatenate(pieces), centre.copy()
+    for index in range(1, len(lanes)):
+        rows = slice(np.searchsorted(owner, index), np.searchsorted(along, starts[index] + BLEND))
+        fade = (1 + np.cos(np.pi * (along[rows] - starts[index]) / BLEND)) / 2
+        line[rows] += np.outer(fade, lanes[index - 1].centre[-1] - lanes[index].centre[0])
+    along = arc_length(line)
+    x, y, centre_x, centre_y, owner = (np.interp(stations(along[-1]), along, v) for v in (*line.T, *centre.T, owner))
+    return np.column_stack([x, y]), np.column_stack([centre_x, centre_y]), np.round(owner)
 
 
-def cross_section(lane: Lane, lanes: dict[int, Lane], side: int) -> tuple[list[Lane], Lane | None]:
-    """The lanes of the same direction outwards from a lane, that one first, and an oncoming lane beyond them."""
+def neighbours(lane: Lane, lanes: dict[int, Lane], side: int) -> list[Lane]:
+    """The lanes of the same direction outwards from a lane, that one first."""
     row = [lane]
     while len(row) < SIDE_LANES and (key := (row[-1].right_neighbour, row[-1].left_neighbour)[side]) in lanes:
         row.append(lanes[key])
-    last = row[-1]
-    if last.oncoming not in lanes:
-        return row, None
-    line = shapely.LineString(lanes[last.oncoming].centre)
-    distances = [line.distance(shapely.Point(bound[len(bound) // 2])) for bound in (last.right, last.left)]
-    return row, lanes[last.oncoming] if np.argmin(distances) == side else None
+    return row
+
+
+def oncoming_beside(lane: Lane, lanes: dict[int, Lane], side: int) -> Lane | None:
+    if lane.oncoming not in lanes:
+        return None
+    middles = shapely.points([bound[len(bound) // 2] for bound in (lane.right, lane.left)])
+    return lanes[lane.oncoming] if np.argmin(distance_to(lanes[lane.oncoming].centre, middles)) == side else None
 
 
 def distance_to(line: Array, points: Array) -> Array:
     return shapely.distance(shapely.LineString(line), points)
 
 
+def cross_sections(lane: Lane, points: Array, lanes: dict[int, Lane], use_oncoming: bool) -> Array:
+    """SECTION rows at points (N, 2) of a lane's centre."""
+    sections, points = np.zeros(len(points), SECTION), shapely.points(points)
+    sections["limit"], sections["open"][:, SIDE_LANES] = lane.speed_limit or math.inf, True
+    for side, sign in ((RIGHT, -1), (LEFT, 1)):
+        row = neighbours(lane, lanes, side)
+        edge = sign * distance_to((row[-1].right, row[-1].left)[side], points)
+        sections["edges"][:, side] = sections["passing_edges"][:, side] = edge
+        for count, beside in enumerate(row[1:], 1):
+            slot = SIDE_LANES + sign * count
+            sections["centres"][:, slot], sections["open"][:, slot] = sign * distance_to(beside.centre, points), True
+        if use_oncoming and (other := oncoming_beside(row[-1], lanes, side)):
+            slot = SIDE_LANES + sign * len(row)
+            sections["centres"][:, slot], sections["oncoming"][:, slot] = sign * distance_to(other.centre, points), True
+            sections["passing_edges"][:, side] = sign * distance_to((other.left, other.right)[side], points)
+    return sections
+
+
+def leftwards(shift: Array, road: Array) -> Array:
+    """The part (P, 1) of a shift (P, 2) that is across the road."""
+    return (shift[:, 1] * road["cos"] - shift[:, 0] * road["sin"])[:, None]
+
+
 def course_along(route: Route, router: Router, vehicle: Vehicle, use_oncoming: bool) -> Course:
-    dense = np.concatenate(joined(route.lanes))
-    along = arc_length(dense[:, :2])
-    samples = np.column_stack([np.interp(stations(along[-1]), along, column) for column in dense.T])
-    line, centre, owner = samples[:, :2], samples[:, 2:4], np.round(samples[:, 4])
+    line, centre, owner = joined(route.lanes)
     road = road_along(line)
-    centres, oncoming = np.full((len(road), LANES), np.nan), np.zeros((len(road), LANES), bool)
-    edges, passing_edges = np.zeros((2, len(road), 2))
-    centres[:, SIDE_LANES] = 0.0
-    for index, lane in enumerate(route.lanes):
-        rows = np.flatnonzero(owner == index)
-        points = shapely.points(centre[rows])
-        road["top_speed"][rows] = lane.speed_limit or math.inf
-        for side, sign in ((RIGHT, -1), (LEFT, 1)):
-            row, opposite = cross_section(lane, router.lanes, side)
-            opposite = opposite if use_oncoming else None
-            edges[rows, side] = passing_edges[rows, side] = sign * distance_to(
-                (row[-1].right, row[-1].left)[side], points
+    sections = np.concatenate(
+        [cross_sections(lane, centre[owner == n], router.lanes, use_oncoming) for n, lane in enumerate(route.lanes)]
+    )
+    road["top_speed"] = sections["limit"]
+    for slot, there in enumerate((sections["open"] | sections["oncoming"]).T):
+        if there.any():  # a lane's centre is defined throughout, to be interpolated
+            road["centres"][:, slot] = np.interp(
+                np.arange(len(road)), *np.nonzero(there), sections["centres"][there, slot]
             )
-            for count, beside in enumerate(row[1:] + [opposite] * (opposite is not None), 1):
-                centres[rows, SIDE_LANES + sign * count] = sign * distance_to(beside.centre, points)
-            if opposite:
-                oncoming[rows, SIDE_LANES + sign * len(row)] = True
-                passing_edges[rows, side] = sign * distance_to((opposite.left, opposite.right)[side], points)
-
-    def leftwards(shift: Array) -> Array:
-        return (shift[:, 1] * road["cos"] - shift[:, 0] * road["sin"])[:, None]
-
-    there = np.isfinite(centres)
-    for lane in np.flatnonzero(there.any(axis=0)):  # a lane's centre is defined throughout, to be interpolated
-        known = np.flatnonzero(there[:, lane])
-        road["centres"][:, lane] = np.interp(np.arange(len(road)), known, centres[known, lane])
-    road["centres"] += leftwards(centre - line)
-    moved = leftwards(centre - np.column_stack([road["x"], road["y"]]))
-    road["right"], road["left"] = passable(road, edges + moved, router, vehicle).T
-    passing_edges = passable(road, passing_edges + moved, router, vehicle)
+    # The lanes' centres are smoothed along with the line, but their edges stay where they are.
+    road["centres"] += leftwards(centre - line, road)
+    moved = leftwards(centre - np.column_stack([road["x"], road["y"]]), road)
+    road["right"], road["left"] = passable(road, sections["edges"] + moved, router, vehicle).T
+    passing_edges = passable(road, sections["passing_edges"] + moved, router, vehicle)
     arrival_row = int(np.searchsorted(owner, route.arrival))
-    return Course(road, there & ~oncoming, oncoming, passing_edges, route.dead_end, arrival_row)
+    return Course(road, sections["open"], sections["oncoming"], passing_edges, route.dead_end, arrival_row)

@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 
+from drive_stack.core.arrays import Array
 from drive_stack.planning.constraints import EDGE_MARGIN
 from drive_stack.planning.course import SIGNS
 from drive_stack.planning.navigation import View
@@ -33,14 +34,29 @@ def to_pass(view: View, traffic: Traffic, speed: float, car: Car) -> int | None:
     return int(np.argmax(ahead & (distance == nearest)))
 
 
-def oncoming_is_clear(view: View, traffic: Traffic, slow: int, speed: float) -> bool:
-    """Whether the oncoming lane goes on beyond a mode, and holds nobody who could be met while passing it."""
+def has_oncoming_lane(view: View, traffic: Traffic, slow: int | None) -> bool:
+    """Whether there is a mode to pass, with an oncoming lane that goes on beyond it."""
+    if slow is None:
+        return False
+    station = traffic.station[slow, 0]
+    return bool(view.course.oncoming[view.row_at(station) : view.row_at(station + RETURN_ROOM) + 1].any(axis=1).all())
+
+
+def is_opposed(view: View, traffic: Traffic, speed: float) -> bool:
+    """Whether someone who comes the other way could be met while passing."""
     course, station, offset, pace = view.course, traffic.station[:, 0], traffic.offset[:, 0], traffic.pace[:, 0]
     right, left = course.passing_edges[np.clip(station // SPACING, 0, len(course.road) - 1).astype(int)].T
     met = traffic.modes.likeliest & (pace < -STANDING) & (offset > right) & (offset < left) & (station > view.station)
-    met &= station - view.station < (max(speed, PASSING_SPEED) - pace) * PASSING_TIME
-    stretch = course.oncoming[view.row_at(station[slow]) : view.row_at(station[slow] + RETURN_ROOM) + 1]
-    return bool(stretch.any(axis=1).all() and not met.any())
+    return bool((met & (station - view.station < (max(speed, PASSING_SPEED) - pace) * PASSING_TIME)).any())
+
+
+def levelled(tolls: Array, view: View, speed: float) -> Array:
+    """Tolls (P, LANES) raised so that the car's track has one toll throughout, or it would stop short of a rise."""
+    road = view.course.road
+    track = np.argmin(np.abs(road["centres"] - view.offset) + CLOSED * ~view.course.open_lanes, axis=1)
+    along = tolls[np.arange(len(road)), track]
+    near = slice(view.row_at(view.station), view.row_at(view.station + NOTICE + NOTICE_TIME * speed) + 1)
+    return tolls + np.maximum(along[near].max() - along, 0.0)[:, None]
 
 
 def open_lanes(view: View, traffic: Traffic, speed: float, yaw: float, goal_time: float, car: Car) -> None:
@@ -49,10 +65,10 @@ def open_lanes(view: View, traffic: Traffic, speed: float, yaw: float, goal_time
     placed = view.destination.target.region is not None
     toll = TOLL + URGENT_TOLL * placed * max(0.0, 1 - goal_time / URGENT_TIME)
     tolls = toll * np.abs(np.arange(LANES) - SIDE_LANES)
-    road["tolls"] = np.where(course.open_lanes, tolls, CLOSED)
+    road["tolls"] = levelled(np.where(course.open_lanes, tolls, CLOSED), view, speed)
 
     slow = to_pass(view, traffic, speed, car)
-    passing = slow is not None and oncoming_is_clear(view, traffic, slow, speed)
+    passing = has_oncoming_lane(view, traffic, slow) and not is_opposed(view, traffic, speed)
     reach = car.half_width + car.half_length * abs(math.sin(yaw - road["heading"][row]))
     if passing or not road["right"][row] + reach < view.offset < road["left"][row] - reach:
         road["tolls"] = np.where(
@@ -62,7 +78,7 @@ def open_lanes(view: View, traffic: Traffic, speed: float, yaw: float, goal_time
     # From rest, the gain of pulling out lies beyond the horizon.
     if slow is not None and traffic.pace[slow].max() < STANDING and not traffic.modes.vulnerable[slow]:
         before = view.row_at(traffic.station[slow, 0])
-        road["tolls"][:before, SIDE_LANES] = BLOCKED_TOLL * max(0.0, 1 - speed / PULLED_OUT)
+        road["tolls"][:before, SIDE_LANES] += BLOCKED_TOLL * max(0.0, 1 - speed / PULLED_OUT)
     widen_edges(view, reach, car)
 
 

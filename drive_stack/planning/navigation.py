@@ -103,6 +103,11 @@ class Navigator:
         """Head for a goal, or along points (N, 2)."""
         self._task, self._course, self._searched_at = task, None, -math.inf
 
+    def reroute(self) -> None:
+        """Search afresh for the way to a goal."""
+        if isinstance(self._task, Goal):
+            self.assign(self._task)
+
     def align(self, odom_from_map: Pose, pose: Pose, elapsed: float) -> None:
         """Move the map towards where the estimator now has it, about the car and gently, so the wheel is not jerked."""
         believed = (self._odom_from_map or odom_from_map).inverse().compose(pose)

@@ -4,6 +4,7 @@ import numpy as np
 
 from drive_stack.core.arrays import Array
 from drive_stack.planning.bicycle import STEP, TIMES
+from drive_stack.planning.lanes import has_oncoming_lane, to_pass
 from drive_stack.planning.modes import Modes
 from drive_stack.planning.navigation import View
 from drive_stack.planning.parameters import PlannerParameters
@@ -18,6 +19,7 @@ GRACE_TIME = 4.0  # s in which a gap that is too short is to be restored, by the
 PULL_OUT_ROOM = 3.5  # m more that is kept to a standing vehicle, so as to be able to steer round it
 SAME_WAY = 0.7  # of the cosine from the road's heading
 CROSSING_TIME, MOST_CROSSING = 1.2, 1.5  # s and m for which someone who crosses is waited for, before and after
+VULNERABLE_BREADTH = 0.5  # m by which a pedestrian or cyclist counts as broader, so as not to be squeezed past
 REACH = 3.0  # m of allowance for margins and bends, around where the body could be
 SIDESTEP_SPEED = 3.0  # m/s
 CHASE_TIME = 3.0  # s for which the car minds those behind
@@ -63,18 +65,20 @@ def boxes(modes: Modes, mode: Array, step: Array, parameters: PlannerParameters)
 def leads(traffic: Traffic, mode: Array, step: Array, view: View, speed: float, car: Car) -> dict[str, Array]:
     """The columns by which the car keeps its distance from what is ahead."""
     at, modes, rear = (mode, step), traffic.modes, traffic.station - traffic.depth
-    crossing = np.abs(traffic.offset[:, 1] - traffic.offset[:, 0]) / STEP * modes.vulnerable
+    crossing = np.minimum(np.abs(traffic.offset[:, 1] - traffic.offset[:, 0]) / STEP * CROSSING_TIME, MOST_CROSSING)
     lead = (modes.probability * (traffic.pace[:, 0] > -2 * STANDING))[mode]
     gap = rear[:, 0] - view.station - car.half_length
     short = np.clip(
         car.standstill_gap + car.time_gap * speed - gap, 0.0, car.time_gap * np.clip(traffic.pace[:, 0], 0, speed)
     )
-    may_pull_out = view.course.oncoming[view.row_at(view.station)].any() & (traffic.pace[:, 0] < STANDING)
+    may_pull_out = has_oncoming_lane(view, traffic, to_pass(view, traffic, speed, car)) & (
+        traffic.pace[:, 0] < STANDING
+    )
     return {
         "station": traffic.station[at],
         "offset": traffic.offset[at],
         "rear": rear[at],
-        "breadth": traffic.breadth[at] + np.minimum(crossing * CROSSING_TIME, MOST_CROSSING)[mode],
+        "breadth": traffic.breadth[at] + ((VULNERABLE_BREADTH + crossing) * modes.vulnerable)[mode],
         "pace": traffic.pace[at],
         "lead": lead,
         "certain_lead": lead * np.exp(-TIMES / LEAD_TIME)[step] * (traffic.alignment[at] > SAME_WAY),
@@ -98,11 +102,12 @@ def obstacle_table(traffic: Traffic, view: View, speed: float, car: Car, paramet
 
 
 def chased_station(traffic: Traffic, view: View, speed: float, car: Car) -> Array:
-    """The least station (T,) of the centre that keeps ahead of those behind, but never into whoever is ahead."""
+    """The least station (T,) of the centre that keeps ahead of those behind, within the limit and the gap ahead."""
     in_line = traffic.in_line & traffic.modes.likeliest[:, None]
     chasing = in_line & (traffic.following & (traffic.pace > STANDING))[:, :1] & (TIMES <= CHASE_TIME)
     front = traffic.station + traffic.depth + CHASE_HEADWAY * traffic.pace
     chased = np.max(front, axis=0, where=chasing, initial=-np.inf) + car.half_length + CHASE_GAP
     leading = in_line & (traffic.station[:, :1] > view.station)
     rear = np.min(traffic.station - traffic.depth, axis=0, where=leading, initial=np.inf)
-    return np.minimum(chased, rear - car.half_length - car.standstill_gap - CHASE_HEADWAY * speed)
+    lawful = view.station + view.course.road["top_speed"][view.row_at(view.station)] * TIMES
+    return np.minimum(np.minimum(chased, lawful), rear - car.half_length - car.standstill_gap - CHASE_HEADWAY * speed)

@@ -10,6 +10,7 @@ from drive_stack.core.vehicle import Vehicle
 from drive_stack.planning.arrival import ARRIVAL_SPAN, Aim, add_windows
 from drive_stack.planning.bicycle import STEP, STEPS, TIMES
 from drive_stack.planning.compilation import entry
+from drive_stack.planning.costs import COMFORTABLE_LATERAL
 from drive_stack.planning.navigation import View
 from drive_stack.planning.parameters import PlannerParameters
 from drive_stack.planning.scene import SCHEDULE, SPACING
@@ -17,7 +18,7 @@ from drive_stack.planning.scene import SCHEDULE, SPACING
 STATION, SPEED = 0, 1  # a profile's columns
 ACCELERATION, BRAKING = 1.8, 1.6  # m/s², at ease
 HURRIED_BEND, HURRIED_DRIVE = 3.8, 0.9  # m/s² and a share of the vehicle's, when the goal would otherwise be missed
-BEND_ALLOWANCE = 0.5  # m/s² by which a bend may be taken faster than is aimed for
+BEND_ALLOWANCE = 1.0  # m/s² by which a bend may be taken faster than is aimed for
 EASING = 1.0  # m/s², with which a car that is over the limit must at least come down to it
 STEERING_RATE_SHARE, WINDING_LENGTH, CRAWL = 0.8, 7, 2.0  # of the vehicle's, over so many rows, but at least m/s
 END_GAP = 0.3  # m between the bumper and the end of the road
@@ -120,7 +121,9 @@ class Pacer:
     def _top_speed(self) -> Array:
         ahead = np.maximum(SPACING * np.arange(len(self._road)) - self._view.station, 0.0)
         limit = np.maximum(self._limit, np.sqrt(np.maximum(self._speed**2 - 2 * EASING * ahead, 0.0)))
-        firm = self._manner._replace(braking=self._firm_braking, bend=self._manner.bend + BEND_ALLOWANCE)
+        firm = self._manner._replace(
+            braking=self._firm_braking, bend=min(self._manner.bend + BEND_ALLOWANCE, COMFORTABLE_LATERAL)
+        )
         return speed_ceiling(self._road["curvature"], limit, math.inf, firm)
 
     def _ceiling(self) -> Array:

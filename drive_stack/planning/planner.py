@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from drive_stack.control.actuators import STALE, Actuators, Kinematics, clip
-from drive_stack.control.following import STOPPING_BRAKE, follow
+from drive_stack.control.following import follow
 from drive_stack.core.arrays import Array
 from drive_stack.core.driving import Command, Plan
 from drive_stack.core.errors import InputError
@@ -18,17 +18,17 @@ from drive_stack.core.vehicle import Vehicle
 from drive_stack.maps.lane_map import LaneMap
 from drive_stack.planning.arrival import aim_at
 from drive_stack.planning.bicycle import ACCELERATION, SPEED, STEERING, STEPS, TIMES, YAW, X, Y
-from drive_stack.planning.braking import brake_along, only_creeps
+from drive_stack.planning.braking import brake_along, held
 from drive_stack.planning.lanes import open_lanes
-from drive_stack.planning.navigation import NO_TASK, Navigator, View
 from drive_stack.planning.modes import sample
+from drive_stack.planning.navigation import NO_TASK, Navigator, View
 from drive_stack.planning.obstacles import chased_station, obstacle_table
-from drive_stack.planning.traffic import Traffic, place_traffic
 from drive_stack.planning.pacing import Pacer
 from drive_stack.planning.parameters import PlannerParameters
 from drive_stack.planning.problem import Driving
 from drive_stack.planning.scene import Car
 from drive_stack.planning.starts import candidates, shifted
+from drive_stack.planning.traffic import Traffic, place_traffic
 from drive_stack.planning.verification import Verifier
 
 MAX_JERK = 12.0  # m/s³
@@ -98,6 +98,8 @@ class Planner:
         self._actuators.observe_command(command)
 
     def set_engaged(self, engaged: bool, now: float) -> None:
+        if engaged and not self._actuators.engaged:  # the driver may have taken another lane than the route's
+            self._navigator.reroute()
         self._actuators.engaged = engaged
         if engaged and self._goal_began is None:
             self._goal_began = now
@@ -122,8 +124,7 @@ class Planner:
             points = self._fall_back(problem, options, verifier)
 
         self._points, self._planned_from = points, start.time
-        if only_creeps(points):
-            points = brake_along(problem.start, None, STOPPING_BRAKE, self._car.wheelbase)
+        points = held(points, self._car.wheelbase)
         x, y, yaw, speed, acceleration, steering = points[:, [X, Y, YAW, SPEED, ACCELERATION, STEERING]].T
         time = start.time - forecasts.stamp + TIMES
         self._plan = Plan(forecasts.stamp, time, x, y, yaw, np.maximum(speed, 0.0), acceleration, steering)

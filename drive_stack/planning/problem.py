@@ -78,7 +78,7 @@ class Driving(NamedTuple):
         for part in range(3):
             forward = car.centre_offset + (part - 1) * car.half_length
             place = centre if part == 1 else locate_on_axis(road, centre.row, point, cos, sin, forward)
-            constraints.road_edges(stage, EDGES + 2 * part, road, place, car)
+            constraints.road_edges(stage, EDGES + 2 * part, road, place, variable(point, YAW), car)
         return (
             cost
             + costs.speed_cost(stage, point, step, schedule["speed"], top_speed)

@@ -6,8 +6,8 @@ import numpy as np
 
 from drive_stack.core.arrays import Array
 from drive_stack.planning.bicycle import ACCELERATION, SPEED, STEERING, TIMES, YAW, X, Y
-from drive_stack.planning.traffic import Traffic
 from drive_stack.planning.scene import SPACING, Car, places_along
+from drive_stack.planning.traffic import Traffic
 
 CHECKED_TIME = 3.0  # s, or as long as a stop takes if that is longer
 GRIP = 9.0  # m/s²

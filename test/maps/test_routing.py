@@ -10,7 +10,8 @@ from drive_stack.maps.routing import Router
 def lane(key, start, end, *successors, **links):
     centre = np.array([start, end], float)
     dx, dy = (centre[1] - centre[0]) / np.hypot(*(centre[1] - centre[0]))
-    return Lane(key, centre, centre + (-1.75 * dy, 1.75 * dx), centre - (-1.75 * dy, 1.75 * dx), successors, **links)
+    left = 1.75 * np.array([-dy, dx])
+    return Lane(key, centre, centre + left, centre - left, successors, **links)
 
 
 @pytest.fixture

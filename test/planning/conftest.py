@@ -97,7 +97,9 @@ class Rig:
                 self.planner.observe(self.state())
             self.plant.step()
             self.steps += 1
-        return pd.DataFrame(self.rows, columns="time x y yaw speed acceleration lateral steering gap".split())
+        return pd.DataFrame(
+            self.rows, columns=["time", "x", "y", "yaw", "speed", "acceleration", "lateral", "steering", "gap"]
+        )
 
     def record(self, now):
         car = self.plant.state

@@ -129,7 +129,7 @@ def test_does_not_change_into_a_car_alongside(rig, road):
 
 def test_neither_brakes_nor_speeds_for_a_car_behind(rig, road):
     drive = rig(road(), speed=10.0, agents=[lambda t: (-20 + 14 * t, 0)]).drive(3.5)
-    assert drive.speed.between(9.9, 11).all()
+    assert drive.speed.between(9.9, 10.3).all()
 
 
 def test_brakes_fully_for_what_it_cannot_avoid(rig, road):
@@ -232,7 +232,7 @@ def test_drives_a_loop_once_and_stops_at_its_end(rig, points):
     assert np.hypot(np.diff(drive.x), np.diff(drive.y)).sum() == pytest.approx(length, abs=3)
     assert np.hypot(drive.x.iloc[-1], drive.y.iloc[-1]) < 1
     assert drive.speed.iloc[-1] == 0
-    assert drive.lateral.abs().max() < 3.5
+    assert drive.lateral.abs().max() < 4
 
 
 @pytest.mark.parametrize("points", [[(20, 0)], [(20, 0), (20, 0)], [(0, 0), (20, 0), (0, 0)]])
