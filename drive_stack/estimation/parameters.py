@@ -5,9 +5,6 @@ from typing import Literal
 
 from drive_stack.core.declaration import UNSET, parameter
 
-TOPIC = "The topic to read from a bag; empty means the default topic, else the only one of its type"
-DELAY = "How long after the instant of measuring a message is stamped"
-
 
 @dataclass(frozen=True)
 class Mount:
@@ -26,32 +23,31 @@ class TurnedMount(Mount):
 
 
 @dataclass(frozen=True)
-class ImuParameters:
-    topic: str = parameter("", TOPIC)
-    delay: float = parameter(0.0, DELAY, "s", ge=-1, le=1)
+class SensorParameters:
+    topic: str = parameter("", "The topic to read from a bag; empty means the default, else the only one of its type")
+    delay: float = parameter(0.0, "How long after the instant of measuring a message is stamped", "s", ge=-1, le=1)
+
+
+@dataclass(frozen=True)
+class ImuParameters(SensorParameters):
     mount: TurnedMount = TurnedMount()
 
 
 @dataclass(frozen=True)
-class GnssParameters:
-    topic: str = parameter("", TOPIC)
-    delay: float = parameter(0.0, DELAY, "s", ge=-1, le=1)
+class GnssParameters(SensorParameters):
     sigma: float = parameter(2.5, "Error along east or north of a fix that states no covariance", "m", gt=0, le=500)
     mount: Mount = Mount()
 
 
 @dataclass(frozen=True)
-class WheelParameters:
-    topic: str = parameter("", TOPIC)
-    delay: float = parameter(0.0, DELAY, "s", ge=-1, le=1)
+class WheelParameters(SensorParameters):
     sigma: float = parameter(0.05, "Noise of a speed that states no covariance", "m/s", gt=0, le=10)
     mount: Mount = Mount()
 
 
 @dataclass(frozen=True)
-class SteeringParameters:
-    topic: str = parameter("", TOPIC)
-    delay: float = parameter(0.0, DELAY, "s", ge=-1, le=1)
+class SteeringParameters(SensorParameters):
+    """Its geometry is the vehicle's."""
 
 
 @dataclass(frozen=True)
