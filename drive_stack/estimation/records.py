@@ -11,7 +11,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from drive_stack.core.arrays import Array
-from drive_stack.estimation.compiled import SOURCE_DIGEST, kernel
+from drive_stack.estimation.compiled import kernel
 from drive_stack.estimation.states import FIRST_STATE, FIRST_VARIANCE, SIZE
 
 Belief: TypeAlias = Any  # one record of BELIEF
@@ -110,7 +110,6 @@ BELIEF = np.dtype(
         ("agreement", AGREEMENT),
         *((name, np.bool_) for name in ("parked", "wheel_turned", "imu_contradicted", "placed")),
         ("confirmed", np.bool_),  # fixes have lately borne the pose out
-        (f"compiled_from_{SOURCE_DIGEST}", np.bool_),
     ],
     align=True,
 )

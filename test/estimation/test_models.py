@@ -1,11 +1,8 @@
 """The kernels are run here as plain Python, which spares compiling each one alone. Other tests run them compiled."""
 
-import sys
-
 import numpy as np
 import pytest
 from filterpy.kalman import KalmanFilter
-from numba.extending import is_jitted
 from scipy.integrate import solve_ivp
 from scipy.linalg import expm
 from scipy.optimize import approx_fprime
@@ -16,15 +13,6 @@ from drive_stack.estimation import states as s
 from drive_stack.estimation.observations import Model, Observation, observe
 
 ARM = (0.8, -0.3, 0.6)
-
-
-@pytest.fixture(autouse=True)
-def interpreted(monkeypatch):
-    for name, module in list(sys.modules.items()):
-        if name.startswith("drive_stack.estimation."):
-            for attribute, value in list(vars(module).items()):
-                if is_jitted(value):
-                    monkeypatch.setattr(module, attribute, value.py_func)
 
 
 @pytest.fixture
@@ -50,8 +38,8 @@ def random_filter(size):
 @pytest.mark.parametrize("model", Model, ids=lambda model: model.name)
 def test_a_sensor_models_gradient_is_its_finite_difference(model, state):
     what, gradient = Observation(model, (0.6, 0.48, 0.64), (1.5, 0.4, 1.8), 0.3, 2.7), np.zeros(s.SIZE)
-    observe.py_func(what, state, ARM, gradient)
-    expected = approx_fprime(state, lambda x: observe.py_func(what, x, ARM, np.zeros(s.SIZE)))
+    observe(what, state, ARM, gradient)
+    expected = approx_fprime(state, lambda x: observe(what, x, ARM, np.zeros(s.SIZE)))
     assert gradient == pytest.approx(expected, rel=1e-4, abs=1e-5)
 
 
