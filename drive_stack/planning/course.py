@@ -149,8 +149,8 @@ def joined(lanes: list[Lane]) -> tuple[Array, Array, Array]:
         fade = (1 + np.cos(np.pi * (along[rows] - starts[index]) / BLEND)) / 2
         line[rows] += np.outer(fade, lanes[index - 1].centre[-1] - lanes[index].centre[0])
     along = arc_length(line)
-    x, y, centre_x, centre_y, owner = (np.interp(stations(along[-1]), along, v) for v in (*line.T, *centre.T, owner))
-    return np.column_stack([x, y]), np.column_stack([centre_x, centre_y]), np.round(owner)
+    x, y, centre_x, centre_y, whose = (np.interp(stations(along[-1]), along, v) for v in (*line.T, *centre.T, owner))
+    return np.column_stack([x, y]), np.column_stack([centre_x, centre_y]), np.round(whose)
 
 
 def neighbours(lane: Lane, lanes: dict[int, Lane], side: int) -> list[Lane]:
@@ -205,7 +205,7 @@ def course_along(route: Route, router: Router, vehicle: Vehicle, use_oncoming: b
     for slot, there in enumerate((sections["open"] | sections["oncoming"]).T):
         if there.any():  # a lane's centre is defined throughout, to be interpolated
             road["centres"][:, slot] = np.interp(
-                np.arange(len(road)), *np.nonzero(there), sections["centres"][there, slot]
+                np.arange(len(road)), np.flatnonzero(there), sections["centres"][there, slot]
             )
     # The lanes' centres are smoothed along with the line, but their edges stay where they are.
     road["centres"] += leftwards(centre - line, road)

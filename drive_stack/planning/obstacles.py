@@ -5,7 +5,6 @@ import numpy as np
 from drive_stack.core.arrays import Array
 from drive_stack.planning.bicycle import STEP, TIMES
 from drive_stack.planning.lanes import has_oncoming_lane, to_pass
-from drive_stack.planning.modes import Modes
 from drive_stack.planning.navigation import View
 from drive_stack.planning.parameters import PlannerParameters
 from drive_stack.planning.scene import OBSTACLE, Car
@@ -13,6 +12,7 @@ from drive_stack.planning.traffic import STANDING, Traffic
 
 SIGMAS = 0.5  # standard deviations in the margins
 MOST_ALONG, MOST_ACROSS = 1.0, 0.3  # m that they may add
+CONFLICT_TIME = 0.25  # s of its travel that is added before and behind someone who crosses or comes the other way
 RISK_TIME = 2.5  # s in which the weight of a forecast falls by e
 LEAD_TIME = 1.5  # s, the same for being able to stop behind it
 GRACE_TIME = 4.0  # s in which a gap that is too short is to be restored, by the same factor
@@ -48,14 +48,17 @@ def within_reach(traffic: Traffic, view: View, speed: float, car: Car) -> Array:
     )
 
 
-def boxes(modes: Modes, mode: Array, step: Array, parameters: PlannerParameters) -> dict[str, Array]:
+def boxes(traffic: Traffic, mode: Array, step: Array, parameters: PlannerParameters) -> dict[str, Array]:
     """The columns of the box with its margins. An unknown covariance gets the largest ones."""
+    modes = traffic.modes
     position, yaw, sigma = modes.position[mode, step], modes.yaw[mode, step], modes.sigma[mode, step]
     cos, sin = np.cos(yaw), np.sin(yaw)
     with np.errstate(invalid="ignore", over="ignore"):
         xx, yy, xy = sigma.real**2, sigma.imag**2, modes.correlation[mode, step] * sigma.real * sigma.imag
         along = xx * cos**2 + 2 * xy * cos * sin + yy * sin**2
         margins = np.fmin(SIGMAS * np.sqrt(np.abs([along, xx + yy - along])).T, (MOST_ALONG, MOST_ACROSS))
+    speed = np.abs(modes.position[:, 1] - modes.position[:, 0]) / STEP
+    margins[:, 0] += CONFLICT_TIME * speed[mode] * np.clip(1 - traffic.alignment[mode, step] / SAME_WAY, 0, 1)
     clearance = np.where(modes.vulnerable, parameters.vulnerable_clearance, parameters.clearance)
     length, width = ((modes.half_size + clearance[:, None])[mode] + margins).T
     box = {"x": position.real, "y": position.imag, "cos": cos, "sin": sin, "half_length": length, "half_width": width}
@@ -93,7 +96,7 @@ def obstacle_table(traffic: Traffic, view: View, speed: float, car: Car, paramet
     binding = matters & traffic.binding
     rank = np.where(binding, binding.cumsum(axis=0), binding.sum(axis=0) + (matters & ~binding).cumsum(axis=0)) - 1
     step, mode = np.nonzero(matters.T)
-    columns = boxes(traffic.modes, mode, step, parameters) | leads(traffic, mode, step, view, speed, car)
+    columns = boxes(traffic, mode, step, parameters) | leads(traffic, mode, step, view, speed, car)
     columns["risk"] = traffic.modes.probability[mode] * np.exp(-TIMES / RISK_TIME)[step]
     columns["binding"] = binding[mode, step]
     table = np.zeros((len(TIMES), matters.sum(axis=0).max(), len(columns)))

@@ -30,6 +30,8 @@ from drive_stack.planning.problem import Driving, locate_on_axis
 from drive_stack.planning.scene import CLOSED, LANES, SPACING
 
 SETTINGS = Settings(iterations=8, rounds=3, penalty=200.0, cost_tolerance=1e-3, constraint_tolerance=0.03)
+BUDGET = 30  # iterations in a cycle, after which the remaining starts get only a short solve
+SHORT = SETTINGS._replace(iterations=3, rounds=1, penalty=1000.0)
 SCORING_PENALTY = 1000.0  # μ with which starts and solutions are compared
 PACE_TIME = 0.6  # s
 LOOK_AHEAD_TIME, LEAST_LOOK_AHEAD = 0.8, 3.0  # s, m
@@ -94,7 +96,7 @@ def score(problem: Driving, points: Array, work: Workspace) -> float:
 @entry
 def search(problem: Driving, lanes: Array, points: Array, scores: Array, work: Workspace) -> None:
     """Optimise the starts in `points`: each is given (lane −1), or is made here. The last one made is the stop."""
-    best = math.inf
+    best, spent = math.inf, 0
     for start in range(len(lanes)):
         least = math.inf
         for pace in PACES:
@@ -107,7 +109,9 @@ def search(problem: Driving, lanes: Array, points: Array, scores: Array, work: W
         scores[start] = math.inf
         if lanes[start] < 0 or least < HOPELESS[0] * best + HOPELESS[1]:
             copy(points[start], work.points)
-            if solve(problem, SETTINGS, work).status != Status.NOT_FINITE:
+            result = solve(problem, SETTINGS if spent < BUDGET else SHORT, work)
+            spent += result.iterations
+            if result.status != Status.NOT_FINITE:
                 copy(work.points, points[start])
                 scores[start] = score(problem, points[start], work)
                 best = min(best, scores[start])
