@@ -1,5 +1,6 @@
 """The four components wired in one process, and what the nodes share with that wiring."""
 
+import math
 import time
 from collections import defaultdict
 from collections.abc import Iterator
@@ -23,6 +24,7 @@ from drive_stack.estimation.estimator import warm_up as warm_estimator
 from drive_stack.maps.lane_map import LaneMap
 
 ESTIMATE_SPACING = 0.0175  # s, the least between two estimates: 50 Hz from a 100 Hz IMU, jitter allowed for
+REWIND = 0.5  # s; a time that goes back by more has started again, as when a bag loops
 
 
 def given_plane(parameters: Parameters) -> MapPlane | None:
@@ -49,19 +51,22 @@ def make_estimator(parameters: Parameters, frames: FrameTree, lane_map: LaneMap 
 
 
 class EstimateStream:
-    """Measurements in, estimates out at the rate at which they are published, with strictly rising stamps."""
+    """Measurements in, estimates out at the rate of publishing. Stamps rise, unless all sensors' time goes back."""
 
     def __init__(self, estimator: Estimator) -> None:
         self.estimator = estimator
-        self._due = -float("inf")
+        self._last = -math.inf
 
     def add(self, measurement: Measurement) -> Estimate | None:
         self.estimator.add(measurement)
-        estimate = self.estimator.estimate() if measurement.stamp >= self._due else None
-        if estimate is None or estimate.local.stamp < self._due:
+        estimate = self.estimator.estimate() if self._is_due(measurement.stamp) else None
+        if estimate is None or not self._is_due(estimate.local.stamp):
             return None
-        self._due = estimate.local.stamp + ESTIMATE_SPACING
+        self._last = estimate.local.stamp
         return estimate
+
+    def _is_due(self, stamp: float) -> bool:
+        return not -REWIND < stamp - self._last < ESTIMATE_SPACING
 
 
 class Stack:

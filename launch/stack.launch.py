@@ -3,6 +3,7 @@
 With `scenario:=` or `bag:=` the launch ends by itself. It exits non-zero if a node cannot start or the drive fails.
 """
 
+import itertools
 import json
 import subprocess
 import tempfile
@@ -64,11 +65,13 @@ def start(context: LaunchContext) -> list[Any]:
 
 
 def on_exit(name: str, ends_launch: bool) -> Any:
+    earlier_exits = itertools.count()
+
     def handle(event: Any, context: LaunchContext) -> list[Any]:
         if context.is_shutdown:
             return []
-        # Raising is the only way in which a launch exits non-zero.
-        if event.returncode == CANNOT_START:
+        # Only raising makes a launch exit non-zero. A failed respawn does not end it: the gate may be braking.
+        if next(earlier_exits) == 0 and event.returncode == CANNOT_START:
             raise RuntimeError(f"the {name} could not start: see its message above")
         if ends_launch and event.returncode:
             raise RuntimeError(f"the run failed: see the {name}'s message above")

@@ -91,6 +91,15 @@ def once(folder: Path) -> bool:
     return True
 
 
+def forget_if_moved(home: Path) -> None:
+    """A Python environment and a colcon build both hold their own absolute paths."""
+    place = home / "place"
+    if place.exists() and place.read_text() != str(home):
+        for name in ("python", "build", "install"):
+            shutil.rmtree(home / name, ignore_errors=True)
+    place.write_text(str(home))
+
+
 def write_activation(home: Path, fetched: bool) -> None:
     """The variables of colcon's own setup script, written out because sourcing that takes a third of a second."""
     prefix, tree = home / "install" / "drive_stack", home / "ros"
@@ -115,6 +124,7 @@ def set_up(home: Path) -> None:
     prefix, tree = home / "python", home / "ros"
     python = prefix / "bin" / "python"
     log.write_text("")
+    forget_if_moved(home)
     if once(prefix):
         if fetched:
             create_python(prefix, log)
@@ -128,6 +138,9 @@ def set_up(home: Path) -> None:
     lists = [f"--requirement={ROOT / 'requirements' / group}.txt" for group in ("vehicle", "tools", "development")]
     step("Python libraries", log, python, "-m", "pip", "install", *lists)
     step("colcon build", log, python, "-m", "colcon", "build", "--symlink-install", "--paths", ROOT)
+    for script in (home / "install" / "drive_stack" / "lib" / "drive_stack").iterdir():
+        # An interpreter's own path cannot follow #! if it holds a space, or is long.
+        script.write_text("#!/usr/bin/env python\n" + script.read_text().split("\n", 1)[1])
     write_activation(home, fetched)
 
 

@@ -9,7 +9,7 @@ from pathlib import Path
 from ament_index_python import get_package_share_directory
 from launch import LaunchDescription, LaunchService
 from launch.actions import IncludeLaunchDescription
-from launch.launch_description_sources import PythonLaunchDescriptionSource
+from launch.launch_description_sources import AnyLaunchDescriptionSource
 
 from drive_stack.nodes.environment import isolate
 
@@ -34,7 +34,7 @@ def main() -> int:
     if malformed := [word for word in options.arguments if ":=" not in word]:
         parser.error(f"{malformed[0]} is not of the form NAME:=VALUE")
     pairs = [word.split(":=", 1) for word in options.arguments]
-    include = IncludeLaunchDescription(PythonLaunchDescriptionSource(str(path)), launch_arguments=pairs)
+    include = IncludeLaunchDescription(AnyLaunchDescriptionSource(str(path)), launch_arguments=pairs)
     service = LaunchService(noninteractive=not sys.stdin.isatty())
     service.include_launch_description(LaunchDescription([include]))
     return int(service.run())

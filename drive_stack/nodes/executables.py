@@ -30,10 +30,9 @@ def _run(module: str, name: str) -> int:
         return int(node.run(stop))
     except USER_ERRORS as error:
         print(describe(error), file=sys.stderr)
-        return CANNOT_START
     except Exception:
         traceback.print_exc()
-        return 1 if started else CANNOT_START
+    return 1 if started else CANNOT_START
 
 
 estimator = partial(_run, "estimator", "EstimatorNode")

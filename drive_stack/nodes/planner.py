@@ -87,7 +87,7 @@ class PlannerNode(ComponentNode):
 
     def _on_route(self, message: Any) -> None:
         points = read_path(message)
-        if self._usable(topics.ROUTE.name, message, points):
+        if not len(points) or self._usable(topics.ROUTE.name, message, points):
             self._planner.set_route(points)
 
     def _usable(self, name: str, message: Any, numbers: Any) -> bool:

@@ -16,6 +16,7 @@ from drive_stack.core.declaration import is_set, leaves
 from drive_stack.core.documents import write_document
 from drive_stack.core.errors import USER_ERRORS, InputError, describe
 from drive_stack.nodes.environment import LAUNCHER, loopback_variables
+from drive_stack.nodes.occupancy import require_vacant
 
 SHORTHANDS = {"map": "map.file", "filter": "estimator.filter", "device": "predictor.device"}
 SHORTHANDS |= {"goal": "goal", "use_sim_time": "use_sim_time"}
@@ -23,6 +24,7 @@ SHORTHANDS |= {"goal": "goal", "use_sim_time": "use_sim_time"}
 
 def prepare(arguments: Mapping[str, str], example: Path, folder: Path) -> dict[str, Any]:
     """Write a parameter file for each node into the folder. Returns the nodes, their environment, and notes."""
+    arguments = {name: os.path.expanduser(value) for name, value in arguments.items()}  # no shell does so after :=
     scenario, bag = arguments["scenario"], arguments["bag"]
     if scenario and (clash := [name for name in ("bag", "map") if arguments[name]]):
         raise InputError(f"a scenario brings its own sensors and map, so it cannot go with {clash[0]}:=")
@@ -51,11 +53,14 @@ def prepare(arguments: Mapping[str, str], example: Path, folder: Path) -> dict[s
     launched = {node: _write(values, folder / f"{node}.yaml") for node in nodes}
 
     stand_in = "simulator" if scenario else "bag_player" if bag else None
+    environment = {LAUNCHER: str(os.getppid())}
     if stand_in:
         own = ("scenario", "output", "seed", "rate") if scenario else ("bag", "rate")
         values |= {name: arguments[name] for name in own} | {"wait_for": " ".join(nodes), "use_sim_time": False}
         launched[stand_in] = _write(values, folder / f"{stand_in}.yaml")
-    environment = {LAUNCHER: str(os.getppid())} | (loopback_variables() if stand_in else {})
+        environment |= loopback_variables()
+        os.environ.update(environment)
+        require_vacant(arguments["namespace"])
     return {"nodes": launched, "stand_in": stand_in, "environment": environment, "notes": notes}
 
 

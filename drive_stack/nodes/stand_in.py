@@ -6,15 +6,15 @@ from typing import Any
 
 from drive_stack.configuration import NODES
 from drive_stack.core.declaration import parameter
-from drive_stack.core.errors import InputError
 from drive_stack.core.state import Health
 from drive_stack.messages.fields import write_time
 from drive_stack.messages.state import read_health
 from drive_stack.nodes import topics
 from drive_stack.nodes.base import StackNode, new
+from drive_stack.nodes.occupancy import SENSORS, refuse_other_publishers
 
 REPORTS_BEFORE_START = 2  # by a node's second report, its topics have been matched too
-SENSORS = (topics.IMU, topics.FIX, topics.WHEEL)
+WATCH_PERIOD = 0.2  # s between looks for a real vehicle
 
 
 @dataclass(frozen=True)
@@ -29,26 +29,17 @@ class StandInNode(StackNode):
         super().__init__(name)
         self._awaited: list[str] = []
         self._reports: Counter[str] = Counter()
-        self._started = False
         self.statuses: dict[str, Health] = {}  # the newest of each node in this namespace
         self._clock_topic = self.publisher(topics.CLOCK)
         self.subscribe(topics.DIAGNOSTICS, self._on_diagnostics)
+        self.wall_timer(WATCH_PERIOD, lambda: refuse_other_publishers(self, SENSORS))
 
     def wait_for(self, nodes: str) -> None:
         self._awaited = nodes.split()
 
     def may_start(self) -> bool:
-        """Whether the stack is warm. Refuses to feed a stack that a real vehicle, or anything else, already feeds."""
-        if not self._started and not self._missing():
-            for topic in SENSORS:
-                for source in self.get_publishers_info_by_topic(self.resolve_topic_name(topic.name)):
-                    if source.node_name != self.get_name():
-                        raise InputError(
-                            f"{source.node_name} already publishes {topic.name}: "
-                            "use another ROS_DOMAIN_ID or namespace:=NAME, so that the two are not mixed"
-                        )
-            self._started = True
-        return self._started
+        """Whether the stack is warm."""
+        return not self._missing()
 
     def publish_clock(self, now: float) -> None:
         message = new(topics.CLOCK.kind)

@@ -22,19 +22,23 @@ def test_the_nodes_drive_the_town_to_its_goal(launch, tmp_path):
     assert "<canvas" in (tmp_path / "out" / "town" / "report.html").read_text()
 
 
-@pytest.mark.parametrize("victim", ["estimator", "predictor", "planner"])
-def test_the_gate_stops_the_car_when_a_node_is_killed(launch, topics, tmp_path, victim):
+@pytest.mark.parametrize(
+    ("victim", "output", "timeout"),
+    [("estimator", "LOCAL_ODOMETRY", 0.2), ("predictor", "FORECASTS", 0.5), ("planner", "PLANNED_COMMAND", 0.2)],
+)
+def test_the_gate_stops_the_car_when_a_node_is_killed(launch, topics, tmp_path, victim, output, timeout):
     stack = launch(scenario="town")
-    commands = stack.listen(topics.COMMAND)
+    commands, outputs = stack.listen(topics.COMMAND), stack.listen(getattr(topics, output))
     stack.until(lambda: commands and commands[-1].drive.speed > 4)
-    killed_at, process = read_time(commands[-1].header.stamp), stack.nodes()[victim]
-    process.kill()
+    stack.nodes()[victim].kill()
     stack.until(lambda: commands[-1].drive.speed == 0)
     stop = len(commands)
-    assert read_time(commands[-1].header.stamp) - killed_at < 0.8  # simulated time
-    stack.until(lambda: stack.output.count(f"[{victim}-") and stack.output.count("process started") == 6)
+    stopped_at = read_time(commands[-1].header.stamp)
+    stack.until(lambda: stack.output.count("process started") == 6)
     assert stack.wait() != 0
     assert {command.drive.speed for command in commands[stop:]} == {0}
+    last_heard = max(stamp for stamp in (read_time(each.header.stamp) for each in outputs) if stamp <= stopped_at)
+    assert stopped_at - last_heard < timeout + 0.3  # simulated time
     summary, ego = results(tmp_path / "out" / "town")
     assert summary["verdict"] == "disengaged"
     assert ego.speed.iloc[-1] < 0.3
@@ -62,3 +66,15 @@ def test_a_goal_pose_replaces_the_goal_and_tf_agrees_with_the_odometry(launch, t
     stack.until(lambda: odometry[-1].twist.twist.linear.x < 0.1)
     rest = odometry[-1].pose.pose.position
     assert np.hypot(rest.x - goal.pose.position.x, rest.y - goal.pose.position.y) < 2.5
+
+
+def test_an_empty_route_stops_the_car(launch, topics, tmp_path):
+    from nav_msgs.msg import Path
+
+    stack = launch(scenario="town")
+    routes, commands = stack.node.create_publisher(Path, topics.ROUTE.name, 1), stack.listen(topics.COMMAND)
+    stack.until(lambda: commands and commands[-1].drive.speed > 2)
+    routes.publish(Path())
+    assert stack.wait() != 0
+    summary, ego = results(tmp_path / "out" / "town")
+    assert (summary["verdict"], ego.speed.iloc[-1]) == ("disengaged", 0)

@@ -84,10 +84,23 @@ def test_the_gate_loads_neither_torch_nor_numba(ros):
     assert subprocess.check_output([sys.executable, "-c", program], text=True).split() == []
 
 
-def test_the_simulator_does_not_feed_a_stack_that_has_real_sensors(launch, topics):
+def test_no_simulation_starts_beside_a_vehicles_sensors(launch, topics, ros):
     from sensor_msgs.msg import Imu
 
+    driver = ros.create_node("imu_driver")
+    driver.create_publisher(Imu, topics.IMU.name, 1)
     stack = launch(scenario="town")
-    stack.node.create_publisher(Imu, topics.IMU.name, 1)
     assert stack.wait() != 0
-    assert "probe already publishes imu/data" in stack.output
+    assert "imu_driver already publishes imu/data" in stack.output
+    assert "process started" not in stack.output
+    driver.destroy_node()
+
+
+def test_a_simulation_ends_when_a_vehicles_sensors_appear(launch, topics):
+    from nav_msgs.msg import Odometry
+
+    stack = launch(scenario="town")
+    stack.until(lambda: "process started" in stack.output)
+    stack.node.create_publisher(Odometry, topics.WHEEL.name, 1)
+    assert stack.wait() != 0
+    assert "probe already publishes wheel/odometry" in stack.output
