@@ -11,6 +11,7 @@ from drive_stack.nodes import topics
 from drive_stack.nodes.topics import Topic
 
 SENSORS = (topics.IMU, topics.FIX, topics.WHEEL)
+UNNAMED = "_NODE_NAME_UNKNOWN_"  # a publisher can be discovered before its node
 DISCOVERY_TIME = 1.0  # s
 
 
@@ -18,8 +19,9 @@ def refuse_other_publishers(node: Any, watched: Iterable[Topic]) -> None:
     for topic in watched:
         for source in node.get_publishers_info_by_topic(node.resolve_topic_name(topic.name)):
             if source.node_name != node.get_name():
+                name = source.node_name.replace(UNNAMED, "another node")
                 raise InputError(
-                    f"{source.node_name} already publishes {topic.name}: "
+                    f"{name} already publishes {topic.name}: "
                     "use another ROS_DOMAIN_ID or namespace:=NAME, so that the two are not mixed"
                 )
 

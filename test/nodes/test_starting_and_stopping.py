@@ -103,4 +103,4 @@ def test_a_simulation_ends_when_a_vehicles_sensors_appear(launch, topics):
     stack.until(lambda: "process started" in stack.output)
     stack.node.create_publisher(Odometry, topics.WHEEL.name, 1)
     assert stack.wait() != 0
-    assert "probe already publishes wheel/odometry" in stack.output
+    assert "already publishes wheel/odometry" in stack.output
