@@ -28,7 +28,7 @@ DELAY_COST = 0.01  # per metre driven before a change, so that changes come earl
 CHANGE_ROOM, CRAMPED_COST = 10.0, 100.0  # a change with less of the lane left than this costs that much more
 TURN_COST, DEAD_END_COST = 4.0, 0.5  # per rad and per lane, when there is no goal to decide the way
 ASTRAY_LENGTH = 3.0  # m by which a lane misses a target, for each rad outside its headings
-CLIPPING = 0.5  # of the longest way through a target
+CLIPPING = 0.6  # of the longest way through a target
 SAMPLING = 0.5  # m
 SEAM = 0.03  # m of gap between lanes that is still road
 
