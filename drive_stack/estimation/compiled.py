@@ -1,7 +1,8 @@
 """How the filter is compiled. Small `kernel`s call each other; only an `entry` is called from Python, and cached."""
 
-from functools import partial
+from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 from numba.extending import register_jitable
 
@@ -10,4 +11,7 @@ from drive_stack.core.compilation import compile_cached
 # Sums may be reordered, so that they vectorise. NaN and infinity keep their meaning.
 _OPTIONS = {"fastmath": {"reassoc", "contract"}, "error_model": "numpy"}
 kernel = register_jitable(**_OPTIONS)
-entry = partial(compile_cached, sources=list(Path(__file__).parent.rglob("*.py")), **_OPTIONS)
+
+
+def entry(function: Callable[..., Any]) -> Any:
+    return compile_cached(function, Path(__file__).parent.rglob("*.py"), **_OPTIONS)

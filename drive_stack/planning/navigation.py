@@ -137,7 +137,7 @@ class Navigator:
         station, offset = self._advance(self._course, placed)
         first = max(0, self._row - row_at(BEHIND))
         end = max(station + sight, min(self._destination.stations[1], station + 10 * sight) if self._timed else 0.0)
-        course = self._course.cut(first, row_at(end) + 2)
+        course = self._course.cut(first, max(row_at(end), self._row) + 2)
         road, turn = course.road, self._odom_from_map.yaw
         turn += math.tau * round((centre.yaw - turn - road["heading"][self._row - first]) / math.tau)
         road["x"], road["y"] = self._odom_from_map.apply(course.line).T

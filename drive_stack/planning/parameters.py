@@ -20,4 +20,6 @@ class PlannerParameters:
     vulnerable_clearance: float = parameter(0.8, "The same around pedestrians and cyclists", "m", ge=0, le=4)
     comfortable_braking: float = parameter(3.4, "Braking that is exceeded only for safety", "m/s²", gt=0.5, le=10)
     bend_acceleration: float = parameter(2.8, "Lateral acceleration that sets the speed in bends", "m/s²", gt=0.2, le=4)
-    use_oncoming_lane: bool = parameter(True, "Pass in the oncoming lane where the map allows it")
+    use_oncoming_lane: bool = parameter(
+        False, "Pass in the oncoming lane where the map allows it; only with perception that sees past what is ahead"
+    )

@@ -31,6 +31,7 @@ VEHICLE = {  # CommonRoad's vehicle 2, whose centre of mass is the centre of its
     "vehicle.max_steering_rate": 0.4,
     "vehicle.max_speed": 36.0,
 }
+SIGHT = {"planner.use_oncoming_lane": True}  # the simulated tracker sees through whatever is to be passed
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,7 +70,7 @@ def _find(folder: Path, name: str | Path, suffix: str) -> Path:
 
 def _placed(lane_map: LaneMap, file: Path) -> tuple[LaneMap, dict[str, object]]:
     """The map with a place on Earth, and the parameters that give the stack the same one."""
-    parameters: dict[str, object] = {**VEHICLE, "map.file": str(file.resolve())}
+    parameters: dict[str, object] = {**VEHICLE, **SIGHT, "map.file": str(file.resolve())}
     if lane_map.plane:
         return lane_map, parameters
     origin = {"map.origin.latitude": LATITUDE, "map.origin.longitude": LONGITUDE}

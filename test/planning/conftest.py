@@ -46,7 +46,8 @@ class Rig:
     def __init__(self, lane_map=None, goal=None, speed=0.0, start=(0, 0, 0), odom=(0, 0, 0), agents=(), **vehicle):
         truth = replace(VEHICLE, **vehicle.pop("truth", {}))
         self.plant = Plant(truth, Pose(*start).compose(Pose(-VEHICLE.centre_offset)), speed)
-        self.planner = Planner(replace(VEHICLE, **vehicle), PlannerParameters(), lane_map)
+        parameters = PlannerParameters(use_oncoming_lane=True) if vehicle.pop("passes", True) else PlannerParameters()
+        self.planner = Planner(replace(VEHICLE, **vehicle), parameters, lane_map)
         if lane_map:
             self.planner.set_goal(goal or Goal((Target(),)))
         self.odom_from_map, self.map_error, self.agents = Pose(*odom), Pose(), agents

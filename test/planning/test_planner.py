@@ -265,3 +265,19 @@ def test_waits_when_no_lane_leads_to_the_goal(rig, road):
     car = rig(road(), Goal.stop_at(Pose(-30, 0, 0)))
     assert car.plan() is None
     assert "lanes lead to" in car.planner.waiting_for
+
+
+def test_by_default_it_waits_behind_a_standing_car_and_stays_out_of_the_oncoming_lane(rig, road):
+    drive = rig(road(oncoming=True), speed=8.0, agents=[lambda t: (40, 0)], passes=False).drive(12)
+    assert drive.y.abs().max() < 0.5
+    assert drive.speed.iloc[-1] == 0
+
+
+def test_a_pose_that_leaps_back_along_the_road_does_not_crash_it(rig, road):
+    car = rig(road(), speed=10.0, start=(400, 0, 0))
+    car.drive(0.5)
+    state = car.state()
+    leapt = state._replace(local=state.local._replace(position=(20.0, 0.0, 0.0)))
+    car.planner.observe(leapt)
+    plan = car.planner.plan(car.forecasts(leapt.local.stamp))
+    assert plan is None or np.isfinite(np.hstack(plan)).all()
