@@ -23,7 +23,6 @@ WRITERS = {
 
 def serialised(value):
     """The type's name and the CDR that the real ROS classes give."""
-    pytest.importorskip("rclpy")
     from rclpy.serialization import serialize_message
     from rosidl_runtime_py.utilities import get_message
 
@@ -55,5 +54,5 @@ def write(path, records, storage="MCAP", compression=None):
 
 
 @pytest.fixture
-def write_bag():
+def write_bag(ros):
     return write

@@ -1,6 +1,5 @@
 import numpy as np
 import pytest
-import shapely
 import torch
 
 from drive_stack.prediction.features import FAR, FIT_TIME, fit, road_features
@@ -37,22 +36,27 @@ def test_the_heading_is_the_course_or_at_rest_the_yaw(speed, yaw):
     assert agent.heading.angle().item() == pytest.approx(1, abs=1e-4)
 
 
-def lines_of(segments):
+@pytest.fixture
+def shapely():
+    return pytest.importorskip("shapely", reason="the oracle of this test; a training machine may lack it")
+
+
+def lines_of(shapely, segments):
     return shapely.linestrings([[(a.real, a.imag), (b.real, b.imag)] for a, b in zip(*segments[:2], strict=True)])
 
 
-def test_segments_are_short_and_stay_on_their_lane(road):
+def test_segments_are_short_and_stay_on_their_lane(road, shapely):
     lane_map = road(0.025)
-    lines = lines_of(segments_of(lane_map))
+    lines = lines_of(shapely, segments_of(lane_map))
     points = shapely.points(np.concatenate([lane.centre for lane in lane_map.lanes.values()]))
     assert shapely.length(lines).max() <= LONGEST
     assert shapely.distance(shapely.multilinestrings(lines), points).max() < 2 * SAGITTA
 
 
-def test_road_distances_are_shapelys_and_there_is_no_road_off_the_map(road):
+def test_road_distances_are_shapelys_and_there_is_no_road_off_the_map(road, shapely):
     segments = segments_of(road(0.025))
     origin = torch.tensor([50 + 4j, 900j], dtype=torch.complex128)
     features, valid = road_features(RoadIndex(segments, "cpu"), origin, torch.tensor([1j, 1]), torch.zeros(2), 96)
-    wanted = shapely.distance(shapely.Point(50, 4), lines_of(segments))
+    wanted = shapely.distance(shapely.Point(50, 4), lines_of(shapely, segments))
     np.testing.assert_allclose(np.sort(FAR * features[0, valid[0], 0]), np.sort(wanted), atol=1e-3)
     assert not valid[1].any()
