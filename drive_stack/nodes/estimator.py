@@ -47,6 +47,12 @@ class EstimatorNode(ComponentNode):
     def health(self) -> Health:
         return self._stream.estimator.health(self.now())
 
+    def close(self) -> None:
+        estimate = self._stream.estimator.estimate()
+        if estimate and estimate.world and (fix := self._as_fix(estimate.world)):
+            sigma = max(fix.variance[:2]) ** 0.5
+            self.get_logger().info(f"last position: {fix.latitude:.7f}, {fix.longitude:.7f}, sigma {sigma:.2f} m")
+
     def _publish_health(self) -> None:
         self._health.publish(health_message(new, self.health(), self.get_fully_qualified_name()))
 
@@ -72,12 +78,12 @@ class EstimatorNode(ComponentNode):
             edges.append(edge_between(names.map, names.odom, world, local))
         if edges:
             self._tf.publish(transforms_message(new, edges, local.stamp))
-        if world and self._fix.get_subscription_count():
-            self._publish_fix(world)
-
-    def _publish_fix(self, world: Motion) -> None:
-        plane, covariance, (x, y, z) = self._stream.estimator.plane, world.pose_covariance, world.position
-        if plane and covariance is not None:
-            (latitude, longitude), variance = plane.to_geodetic(x, y), tuple(covariance.diagonal()[:3])
-            fix = GnssFix(world.stamp, self.parameters.frames.base, latitude, longitude, z + plane.altitude, variance)
+        if world and self._fix.get_subscription_count() and (fix := self._as_fix(world)):
             self._fix.publish(fix_message(new, fix))
+
+    def _as_fix(self, world: Motion) -> GnssFix | None:
+        plane, covariance, (x, y, z) = self._stream.estimator.plane, world.pose_covariance, world.position
+        if plane is None or covariance is None:
+            return None
+        (latitude, longitude), variance = plane.to_geodetic(x, y), tuple(covariance.diagonal()[:3])
+        return GnssFix(world.stamp, self.parameters.frames.base, latitude, longitude, z + plane.altitude, variance)

@@ -18,6 +18,7 @@ FACTS = {  # of the summary: the label and the format of each
     "position_error_rms_m": ("position error", "{:.2f} m RMS"),
     "outage_error_max_m": ("worst, no GNSS", "{:.2f} m"),
 }
+LATENCY_COLUMNS = ("median, ms", "99 %, ms", "greatest, ms")
 CHARTS = ("speed, m/s", "acceleration, m/s²", "road wheel angle, rad", "position error, m")
 CHART_SPACING = 5  # rows
 BLUE, ORANGE, GREY, AMBER = "#2563eb", "#ea7317", "#94a3b8", "#f5b52e"
@@ -31,8 +32,9 @@ def write_drive(drive: Drive, folder: Path, report: bool = True) -> None:
         return
     sections = {"The drive": animation(drive)}
     latencies = [
-        {"": name, "count": len(drive.latencies[name]), "median, ms": median, "99 %, ms": high, "greatest, ms": top}
-        for name, (median, high, top) in drive.latency_figures().items()
+        {"": name.replace("_", " "), "count": len(drive.latencies[name])}
+        | {label: f"{figure:.2f}" for label, figure in zip(LATENCY_COLUMNS, figures, strict=True)}
+        for name, figures in drive.latency_figures().items()
     ]
     if latencies:
         sections["Latencies"] = render("table.html", rows=latencies)

@@ -17,6 +17,7 @@ def test_the_live_estimator_localises_a_real_drive_as_the_command_does(launch, t
     stack = launch(bag=drive, params=drive / "params.yaml", rate=3)
     heard = stack.listen(topics.ESTIMATED_FIX)
     assert stack.wait() == 0, stack.output
+    assert "last position: 37.7" in stack.output
     rows = [(read_time(fix.header.stamp), fix.latitude, fix.longitude) for fix in heard]
     fixes = pd.DataFrame(rows, columns=["stamp", "latitude", "longitude"])
     assert np.ptp(fixes.stamp) > 50
