@@ -22,7 +22,7 @@ from drive_stack.nodes import topics
 from drive_stack.nodes.environment import orphaned
 from drive_stack.nodes.topics import Topic
 
-try:  # Half the CPU time for the whole stack: the ordinary executor rebuilds its wait set in Python for each message.
+try:  # The ordinary executor rebuilds its wait set in Python for each message, at more cost than the components.
     from rclpy.experimental import EventsExecutor as Executor
 except ImportError:  # Humble
     from rclpy.executors import SingleThreadedExecutor as Executor

@@ -2,9 +2,12 @@ import subprocess
 
 import numpy as np
 import pandas as pd
+import pytest
 from pyproj import Geod
 
-from drive_stack.messages.fields import read_time
+from drive_stack.core.sensors import WheelSample
+from drive_stack.messages.fields import read_time, write_time
+from drive_stack.messages.sensors import wheel_message
 
 
 def metres_from(fixes, stamp, latitude, longitude):
@@ -34,3 +37,33 @@ def test_with_a_bag_commands_go_to_the_shadow_topic_alone(launch, topics, data):
     shadow, odometry = stack.listen(topics.COMMAND, "shadow/command"), stack.listen(topics.ODOMETRY)
     stack.until(lambda: shadow and odometry)
     assert stack.node.count_publishers(topics.COMMAND.name) == 0
+
+
+def test_when_the_clock_goes_back_the_estimator_starts_afresh(launch, topics):
+    from drive_stack.nodes.base import message_class, new
+
+    stack = launch(use_sim_time="true")
+    clock, wheel = (
+        stack.node.create_publisher(message_class(topic.kind), topic.name, topic.writer)
+        for topic in (topics.CLOCK, topics.WHEEL)
+    )
+    odometry, health = stack.listen(topics.LOCAL_ODOMETRY), stack.listen(topics.HEALTH)
+    stack.until(lambda: stack.output.count("]: waiting for") == 3 and wheel.get_subscription_count() == 2)
+
+    def tell(stamp):
+        message = new(topics.CLOCK.kind)
+        write_time(message.clock, stamp)
+        clock.publish(message)
+
+    ends = []
+    for lap in (1, 2):
+        odometry.clear()
+        health.clear()
+        for step, stamp in enumerate(100 + np.arange(100) / 50):
+            tell(stamp)
+            wheel.publish(wheel_message(new, WheelSample(stamp, "base_link", 5.0)))
+            stack.until(lambda step=step: len(odometry) >= step)
+        stack.until(lambda: health)
+        ends.append(odometry[-1].pose.pose.position.x)
+        stack.until(lambda lap=lap: tell(100) or stack.output.count("starting afresh") == 4 * lap)
+    assert ends == pytest.approx([9.9, 9.9], abs=0.1)
