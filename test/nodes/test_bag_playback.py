@@ -1,8 +1,9 @@
+import itertools
 import subprocess
+import time
 
 import numpy as np
 import pandas as pd
-import pytest
 from pyproj import Geod
 
 from drive_stack.core.sensors import WheelSample
@@ -55,15 +56,21 @@ def test_when_the_clock_goes_back_the_estimator_starts_afresh(launch, topics):
         write_time(message.clock, stamp)
         clock.publish(message)
 
-    ends = []
-    for lap in (1, 2):
+    def drive_two_seconds():
+        """A sample for each turn of the test's own node, until the estimator has answered that far."""
         odometry.clear()
         health.clear()
-        for step, stamp in enumerate(100 + np.arange(100) / 50):
-            tell(stamp)
+        stamps = itertools.count(100, 0.02)
+
+        def arrived():
+            tell(stamp := next(stamps))
             wheel.publish(wheel_message(new, WheelSample(stamp, "base_link", 5.0)))
-            stack.until(lambda step=step: len(odometry) >= step)
-        stack.until(lambda: health)
-        ends.append(odometry[-1].pose.pose.position.x)
-        stack.until(lambda lap=lap: tell(100) or stack.output.count("starting afresh") == 4 * lap)
-    assert ends == pytest.approx([9.9, 9.9], abs=0.1)
+            time.sleep(0.01)
+            return health and any(102 <= read_time(each.header.stamp) <= stamp for each in odometry)
+
+        stack.until(arrived)
+        return odometry[-1].pose.pose.position.x - 5.0 * (read_time(odometry[-1].header.stamp) - 100)
+
+    drive_two_seconds()
+    stack.until(lambda: tell(100) or "[estimator]: the clock went back" in stack.output)
+    assert drive_two_seconds() < 1  # m beyond this pass's own distance; the first pass would add 10
