@@ -16,7 +16,7 @@ from drive_stack.core.frames import FrameTree
 from drive_stack.core.geodesy import MapPlane
 from drive_stack.core.goal import Goal
 from drive_stack.core.sensors import Measurement, SteeringSample, WheelSample
-from drive_stack.core.state import EgoState, Estimate
+from drive_stack.core.state import REWIND, EgoState, Estimate
 from drive_stack.core.traffic import Forecasts, Tracks
 from drive_stack.datasets.map_files import read_map
 from drive_stack.estimation.estimator import Estimator
@@ -24,7 +24,6 @@ from drive_stack.estimation.estimator import warm_up as warm_estimator
 from drive_stack.maps.lane_map import LaneMap
 
 ESTIMATE_SPACING = 0.0175  # s, the least between two estimates: 50 Hz from a 100 Hz IMU, jitter allowed for
-REWIND = 0.5  # s; a time that goes back by more has started again, as when a bag loops
 
 
 def given_plane(parameters: Parameters) -> MapPlane | None:
@@ -89,7 +88,7 @@ class Stack:
         warm_planner()
         self.latencies: dict[str, list[float]] = defaultdict(list)  # s of computing for each call
 
-    def feed(self, value: Measurement | Tracks, now: float) -> list[Estimate | Forecasts | Plan]:
+    def feed(self, value: Measurement | Tracks) -> list[Estimate | Forecasts | Plan]:
         """Hand over one input, and get what the stack publishes in answer."""
         return self._perceive(value) if isinstance(value, Tracks) else self._measure(value)
 

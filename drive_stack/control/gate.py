@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 
+from drive_stack.control.actuators import clip
 from drive_stack.control.parameters import GateParameters
 from drive_stack.control.stopping import STANDSTILL, Stop
 from drive_stack.core.driving import Command, Plan
@@ -149,7 +150,7 @@ class Gate:
         slowing = target == 0 or target < speed
         return Command(
             command.stamp,
-            min(max(command.steering_angle, -vehicle.max_steering_angle), vehicle.max_steering_angle),
+            clip(command.steering_angle, vehicle.max_steering_angle),
             _magnitude(command.steering_rate, vehicle.max_steering_rate),
             target,
             _magnitude(command.acceleration, vehicle.max_braking if slowing else vehicle.max_acceleration),

@@ -7,6 +7,8 @@ from drive_stack.core.arrays import Array
 from drive_stack.core.planar import Pose, quaternion_yaw
 from drive_stack.core.sensors import Vector
 
+REWIND = 0.5  # s; a time that goes back by more has started again, as when a bag loops
+
 
 class Motion(NamedTuple):
     """The pose of base_link in a fixed frame and its twist in its own axes, as nav_msgs/Odometry has them."""

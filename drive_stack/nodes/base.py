@@ -15,7 +15,7 @@ from rosidl_runtime_py.utilities import get_message
 from drive_stack.configuration import Parameters
 from drive_stack.core.declaration import leaves
 from drive_stack.core.parameter_files import Section, updated
-from drive_stack.core.state import Health
+from drive_stack.core.state import REWIND, Health
 from drive_stack.messages.fields import stamped
 from drive_stack.messages.state import health_message
 from drive_stack.nodes import topics
@@ -29,7 +29,6 @@ except ImportError:  # Humble
 
 DIAGNOSTICS_PERIOD = 0.5  # s
 SILENCE = 1.0  # s without a message after which a topic is named as missing
-REWIND = 0.5  # s; a clock that goes back by more has started again, as when a bag loops
 ROS_OWN = ("start_type_description_service", "qos_overrides")
 message_class = cache(get_message)
 

@@ -22,7 +22,7 @@ def simulate(scenario: Scenario, parameter_files: Sequence[Path] = (), seed: int
     refusal = "it has not been asked"  # empty once the gate has engaged, which it is asked to do only once
     while not recorder.finished:
         for value in world.step():
-            for answer in stack.feed(value, world.now):
+            for answer in stack.feed(value):
                 recorder.add(answer)
         if world.steps % round(PERIOD / STEP) == 0:
             if world.steps >= 0 and refusal:

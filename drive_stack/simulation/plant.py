@@ -9,6 +9,7 @@ from vehiclemodels.parameters_vehicle2 import parameters_vehicle2
 from vehiclemodels.utils.vehicle_dynamics_ks_cog import vehicle_dynamics_ks_cog
 from vehiclemodels.vehicle_dynamics_st import vehicle_dynamics_st
 
+from drive_stack.control.actuators import clip, lagged
 from drive_stack.core.driving import Command
 from drive_stack.core.planar import Pose
 from drive_stack.core.vehicle import Vehicle
@@ -61,12 +62,12 @@ class Actuators:
         self._steps += 1
         if command := self._acting:
             limit = command.acceleration or vehicle.max_braking  # zero means as fast as possible
-            wanted = _clip((command.speed - speed) / vehicle.speed_response, limit) if command.speed else -limit
-            self._asked_acceleration += _clip(wanted - self._asked_acceleration, (command.jerk or math.inf) * STEP)
-            turn = _clip(command.steering_angle, vehicle.max_steering_angle) - self._asked_steering
-            self._asked_steering += _clip(turn, (command.steering_rate or math.inf) * STEP)
-        self._steering = _lagged(self._steering, self._asked_steering, vehicle.steering_lag)
-        self._acceleration = _lagged(self._acceleration, self._asked_acceleration, vehicle.drive_lag)
+            wanted = clip((command.speed - speed) / vehicle.speed_response, limit) if command.speed else -limit
+            self._asked_acceleration += clip(wanted - self._asked_acceleration, (command.jerk or math.inf) * STEP)
+            turn = clip(command.steering_angle, vehicle.max_steering_angle) - self._asked_steering
+            self._asked_steering += clip(turn, (command.steering_rate or math.inf) * STEP)
+        self._steering = lagged(self._steering, self._asked_steering, vehicle.steering_lag, STEP)
+        self._acceleration = lagged(self._acceleration, self._asked_acceleration, vehicle.drive_lag, STEP)
         return self._steering, self._acceleration
 
 
@@ -123,11 +124,3 @@ def _scaled_model(vehicle: Vehicle) -> Any:
     steering = replace(model.steering, min=-angle, max=angle, v_min=-rate, v_max=rate)
     lengths = {name: getattr(model, name) * scale for name in ("a", "b", "h_s")}
     return replace(model, I_z=model.I_z * scale**2, steering=steering, **lengths)
-
-
-def _clip(value: float, limit: float) -> float:
-    return min(max(value, -limit), limit)
-
-
-def _lagged(value: float, target: float, lag: float) -> float:
-    return target + (value - target) * math.exp(-STEP / lag) if lag else target
