@@ -2,10 +2,13 @@
 
 import sys
 from importlib import import_module
+from pkgutil import iter_modules
 
+from drive_stack import cli
 from drive_stack.core.errors import USER_ERRORS, describe
 
-COMMANDS = ("localize", "predict", "simulate", "generate", "train")  # each is a function of that name in its module
+# Each is a function of that name in its module.
+COMMANDS = [module.name for module in iter_modules(cli.__path__) if module.name not in ("main", "options")]
 HELP = "Localise, predict and simulate with the stack's own components. Needs no ROS."
 
 
