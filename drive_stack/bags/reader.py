@@ -10,7 +10,8 @@ from rosbags.serde import SerdeError
 from drive_stack.bags.definitions import deserialize, typestore
 from drive_stack.bags.storage import Channel, Storage
 from drive_stack.core.errors import InputError
-from drive_stack.core.frames import StaticTransform
+from drive_stack.core.frames import FrameNames, FrameTree, StaticTransform
+from drive_stack.core.sensor_log import SensorLog
 from drive_stack.core.sensors import Measurement
 from drive_stack.core.traffic import Tracks
 from drive_stack.messages import sensors
@@ -36,6 +37,8 @@ INPUTS = {
     "initialpose": Input("geometry_msgs/msg/PoseWithCovarianceStamped", sensors.read_initial_pose, by_type=False),
     "tf_static": Input("tf2_msgs/msg/TFMessage", sensors.read_transforms, by_type=False),
 }
+
+SENSOR_INPUTS = tuple(name for name in INPUTS if name != "perception/tracks")
 
 
 class Bag:
@@ -78,6 +81,16 @@ class Bag:
             elif value is not None:
                 yield value
 
+    def sensor_log(self, names: FrameNames | None = None) -> tuple[SensorLog, FrameTree]:
+        """Every measurement of the vehicle's own sensors, and their mounts."""
+        log, frames = SensorLog(), FrameTree(names)
+        for value in self.values():
+            if isinstance(value, StaticTransform):
+                frames.add(value)
+            elif not isinstance(value, Tracks):
+                log.append(value)
+        return log, frames
+
     def _decoded(self, decode: Callable[[bytes, str], Any], data: bytes, name: str) -> Any:
         try:
             return decode(data, INPUTS[name].kind)
@@ -107,3 +120,11 @@ class Bag:
             remedy = f"set {wanted.parameter} to one" if wanted.parameter else f"record the right one as /{name}"
             raise InputError(f"{self.path}: several topics for {name}: {', '.join(candidates)}; {remedy}")
         return candidates[0] if candidates else ""
+
+
+def read_sensor_log(
+    path: Path, topics: Mapping[str, str] | None = None, names: FrameNames | None = None
+) -> tuple[SensorLog, FrameTree]:
+    """A recording's measurements and mounts. `topics` is as for `Bag`."""
+    with Bag(path, topics, SENSOR_INPUTS) as bag:
+        return bag.sensor_log(names)
