@@ -38,6 +38,7 @@ class Course(NamedTuple):
     open_lanes: Array  # (P, LANES) whether a lane of this direction is there
     oncoming: Array  # (P, LANES) whether a lane of the other direction is there
     passing_edges: Array  # (P, 2) right and left, with the oncoming lane
+    lanes: Array  # (P,) the id of the route's lane, or −1 without a map
     dead_end: bool
     arrival_row: int = 0  # where the lane that meets the target begins
 
@@ -53,9 +54,8 @@ class Course(NamedTuple):
     def cut(self, first: int, end: int) -> "Course":
         """A copy of some rows."""
         rows, dead_end = slice(first, end), self.dead_end and end >= len(self.road)
-        return Course(
-            self.road[rows].copy(), self.open_lanes[rows], self.oncoming[rows], self.passing_edges[rows], dead_end
-        )
+        beside = self.open_lanes[rows], self.oncoming[rows], self.passing_edges[rows]
+        return Course(self.road[rows].copy(), *beside, self.lanes[rows], dead_end)
 
 
 def smooth(line: Array) -> Array:
@@ -130,7 +130,7 @@ def course_through(points: Array, vehicle: Vehicle) -> Course:
     edges = SIGNS * (vehicle.width / 2 + ROUTE_ROOM + sweep(road, vehicle))
     road["right"], road["left"] = edges.T
     own = np.tile(np.arange(LANES) == SIDE_LANES, (len(road), 1))
-    return Course(road, own, np.zeros_like(own), edges, dead_end=True)
+    return Course(road, own, np.zeros_like(own), edges, np.full(len(road), -1), dead_end=True)
 
 
 def joined(lanes: list[Lane]) -> tuple[Array, Array, Array]:
@@ -213,4 +213,5 @@ def course_along(route: Route, router: Router, vehicle: Vehicle, use_oncoming: b
     road["right"], road["left"] = passable(road, sections["edges"] + moved, router, vehicle).T
     passing_edges = passable(road, sections["passing_edges"] + moved, router, vehicle)
     arrival_row = int(np.searchsorted(owner, route.arrival))
-    return Course(road, sections["open"], sections["oncoming"], passing_edges, route.dead_end, arrival_row)
+    ids = np.array([lane.id for lane in route.lanes])[owner.astype(int)]
+    return Course(road, sections["open"], sections["oncoming"], passing_edges, ids, route.dead_end, arrival_row)

@@ -43,6 +43,7 @@ class View(NamedTuple):
     station: float  # of the body's centre
     offset: float
     turn: float  # rad, from a heading in the map to one in odom
+    odom_from_map: Pose
 
     def row_at(self, station: float) -> int:
         return min(row_at(station), len(self.course.road) - 1)
@@ -144,7 +145,8 @@ class Navigator:
         road["heading"] += turn
         road["cos"], road["sin"] = np.cos(road["heading"]), np.sin(road["heading"])
         near, far = (bound - first * SPACING for bound in self._destination.stations)
-        return View(course, self._destination._replace(stations=(near, far)), station - first * SPACING, offset, turn)
+        destination = self._destination._replace(stations=(near, far))
+        return View(course, destination, station - first * SPACING, offset, turn, self._odom_from_map)
 
     @property
     def _timed(self) -> bool:

@@ -77,9 +77,11 @@ def read(profile: Array, column: int, time: float) -> float:
 
 
 class Pacer:
-    """The pace of one cycle."""
+    """The pace of one cycle. The centre may not pass the station `halt`, whatever the goal asks."""
 
-    def __init__(self, view: View, speed: float, aim: Aim, vehicle: Vehicle, parameters: PlannerParameters) -> None:
+    def __init__(
+        self, view: View, speed: float, aim: Aim, halt: float, vehicle: Vehicle, parameters: PlannerParameters
+    ) -> None:
         self.arrival = Arrival()
         self._view, self._speed, self._aim, self._vehicle = view, speed, aim, vehicle
         self._firm_braking = min(parameters.comfortable_braking, vehicle.max_braking)
@@ -91,7 +93,7 @@ class Pacer:
         self._road = view.course.road
         self._steerable = steerable_speed(self._road, vehicle)
         self._limit = np.minimum(self._road["top_speed"], vehicle.max_speed)
-        self._road_end = self._last_station()
+        self._road_end = min(self._last_station(), halt)
 
     def schedule(self, cruise: float) -> Array:
         """The SCHEDULE, for a `cruise` speed where there is no limit. It also sets the road's `top_speed`."""

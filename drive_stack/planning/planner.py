@@ -141,7 +141,7 @@ class Planner:
         vehicle, parameters, car, speed = self._vehicle, self._parameters, self._car, start.speed
         traffic = place_traffic(sample(forecasts, start.time - forecasts.stamp), view, speed, car)
         clock = 0.0 if self._goal_began is None else start.time - self._goal_began
-        pacer = Pacer(view, speed, aim_at(view, clock), vehicle, parameters)
+        pacer = Pacer(view, speed, aim_at(view, clock), math.inf, vehicle, parameters)
         schedule = pacer.schedule(self._cruise)
         schedule["chased"] = chased_station(traffic, view, speed, car)
         open_lanes(view, traffic, speed, start.pose.yaw, pacer.arrival.time, car)
