@@ -12,7 +12,7 @@ def describe(error: Exception) -> str:
     if isinstance(error, ModuleNotFoundError):
         return (
             f"the Python module {error.name} is missing: install the lists in requirements/ with pip "
-            "(vehicle.txt for the nodes, tools.txt for commands, bags and simulation, sumo.txt to generate traffic)"
+            "(vehicle.txt for the nodes, tools.txt for commands, bags and simulation, sumo.txt for SUMO)"
         )
     if isinstance(error, OSError) and error.filename:
         return f"{error.filename}: {error.strerror}"
