@@ -1,0 +1,63 @@
+"""Users' tables, in CSV or Parquet, read so that an error can name the line and the cell."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from pyarrow import ArrowException
+
+from drive_stack.core.errors import InputError
+
+BLANKS = ("", "nan", "na", "n/a", "null", "none")
+
+
+def read_cells(path: Path) -> pd.DataFrame:
+    """The table as written, with column names in lower case, and each row's place in the file as its index."""
+    try:
+        if path.suffix.lower() in (".parquet", ".pq"):
+            cells = pd.read_parquet(path)
+            cells = cells.reset_index(drop=cells.index.names == [None])
+            cells.index = pd.RangeIndex(1, len(cells) + 1, name="row")
+        else:
+            cells = pd.read_csv(path, header=None, dtype=str, keep_default_na=False, skip_blank_lines=False)
+            cells.index = pd.RangeIndex(1, len(cells) + 1, name="line")
+            cells = cells.set_axis(cells.iloc[0], axis="columns").iloc[1:]
+            cells = cells[cells.apply(lambda column: column.fillna("").str.strip() != "").any(axis="columns")]
+    except (ValueError, ArrowException) as error:
+        cause = " ".join(str(error).split())
+        raise InputError(f"not Parquet, nor CSV in UTF-8 with commas and its header on line 1 ({cause})") from error
+    cells.columns = cells.columns.astype(str).str.strip().str.lower()
+    return cells
+
+
+def require_columns(cells: pd.DataFrame, names: tuple[str, ...]) -> None:
+    """Stop if one of these columns is missing, or if any appears twice."""
+    if missing := [name for name in names if name not in cells]:
+        found = ", ".join(map(repr, cells.columns))
+        raise InputError(f"no column {', '.join(missing)}: the header (line 1, with commas between) has {found:.200}")
+    if repeated := [name for name in cells.columns[cells.columns.duplicated()] if name]:
+        raise InputError(f"the column {repeated[0]} appears twice: remove one")
+
+
+def texts(cells: pd.DataFrame, name: str) -> pd.Series:
+    return cells[name].astype("string").fillna("").str.strip() if name in cells else pd.Series("", cells.index)
+
+
+def numbers(cells: pd.DataFrame, name: str) -> pd.Series:
+    """NaN where a cell is blank or not finite, or the column is absent."""
+    if name not in cells:
+        return pd.Series(np.nan, cells.index)
+    if pd.api.types.is_numeric_dtype(cells[name]):
+        values = cells[name].astype(float)
+    else:
+        text = texts(cells, name)
+        values = pd.to_numeric(text, errors="coerce").astype(float)
+        refuse(cells, name, values.isna() & ~text.str.lower().isin(BLANKS), "is not a plain number like -1234.5")
+    return values.where(np.isfinite(values))
+
+
+def refuse(cells: pd.DataFrame, name: str, wrong: pd.Series, fault: str) -> None:
+    """Stop at the first row that is wrong, naming its cell in one column."""
+    if wrong.any():
+        place = wrong.idxmax()
+        raise InputError(f"{cells.index.name} {place}: {name} {str(cells[name].loc[place])!r:.60} {fault}")
