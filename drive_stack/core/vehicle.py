@@ -14,6 +14,9 @@ class Vehicle:
     width: float = parameter(UNSET, "Across the body", "m", gt=0.1, le=4)
     rear_overhang: float = parameter(UNSET, "From the rear bumper to the rear axle", "m", ge=0, le=8)
     steering_ratio: float = parameter(UNSET, "Steering wheel angle over road wheel angle", gt=0, le=100)
+    understeer: float = parameter(
+        0.001, "K in: yaw rate = speed tan(road wheel angle) / (wheelbase (1 + K speed²))", "s²/m²", ge=0, le=0.05
+    )
     max_steering_angle: float = parameter(0.6, "Largest road wheel angle", "rad", gt=0, le=1.2)
     max_steering_rate: float = parameter(0.4, "Fastest change of the road wheel angle", "rad/s", gt=0, le=10)
     max_speed: float = parameter(14.0, "Highest speed that is ever commanded", "m/s", gt=0, le=70)
