@@ -19,10 +19,13 @@ def read_time(time: Any) -> float:
     return float(time.sec + time.nanosec * 1e-9)
 
 
-def write_time(time: Any, seconds: float) -> None:
+def nanoseconds(seconds: float) -> int:
     whole = math.floor(seconds)
-    carry, time.nanosec = divmod(round(float(seconds - whole) * 1e9), 10**9)
-    time.sec = whole + carry
+    return whole * 10**9 + round(float(seconds - whole) * 1e9)
+
+
+def write_time(time: Any, seconds: float) -> None:
+    time.sec, time.nanosec = divmod(nanoseconds(seconds), 10**9)
 
 
 def read_frame(name: str) -> str:
