@@ -5,61 +5,65 @@ drops the topics whose metadata differs from the files' own, and refuses a bag t
 """
 
 import re
-import shutil
-import sys
 from collections import Counter
 from collections.abc import Collection, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from tempfile import TemporaryDirectory
-from typing import Any, NamedTuple
 
-from rosbags import rosbag1, rosbag2
-
+from drive_stack.bags.parts import NEVER, Channel, Part, open_part, zstd
 from drive_stack.core.documents import read_yaml
 from drive_stack.core.errors import InputError
 
-if sys.version_info >= (3, 14):
-    from compression import zstd
-else:
-    from backports import zstd
-
 STORAGE_NAME = re.compile(r".*\.(bag|mcap|db3)(\.zstd)?")
 ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"  # CDR begins with a zero
-
-
-class Channel(NamedTuple):
-    topic: str
-    kind: str  # such as sensor_msgs/msg/Imu
 
 
 class Storage:
     """An open recording. Its files stay open until `files` is closed."""
 
     def __init__(self, path: Path, files: ExitStack) -> None:
-        self._readers: list[tuple[Path, Any]] = []
+        self._parts: dict[Path, Part] = {}
         for file in _files_of(path):
             with _blaming(file):
-                self._readers.append((file, files.enter_context(_reader(file, files))))
-        self.is_ros1 = isinstance(self._readers[0][1], rosbag1.Reader)
+                self._parts[file] = open_part(file, files)
+        self.is_ros1 = next(iter(self._parts)).name.removesuffix(".zstd").endswith(".bag")
         self.counts: Counter[Channel] = Counter()
-        for _, reader in self._readers:
-            for connection in reader.connections:
-                self.counts[Channel(connection.topic, connection.msgtype)] += connection.msgcount
+        for part in self._parts.values():
+            self.counts.update(part.counts)
+        self.first = min(part.first for part in self._parts.values())  # ns
+        self.duration = max(max(part.last for part in self._parts.values()) - self.first, 0) / 1e9  # s
+        self.losses = [self._loss(file, part) for file, part in self._parts.items() if part.is_cut]
+        if self.losses and not self.counts.total():
+            raise InputError(f"{path}: {self.losses[0]}")
 
-    def messages(self, channels: Collection[Channel]) -> Iterator[tuple[float, Channel, bytes]]:
-        """The time of recording in seconds, the channel and the serialised message, in the order of recording."""
-        for file, reader in self._readers:
-            wanted = [each for each in reader.connections if (each.topic, each.msgtype) in channels and each.msgcount]
-            channel_of = {each.id: Channel(each.topic, each.msgtype) for each in wanted}
-            missing = sum(each.msgcount for each in wanted)
+    def messages(
+        self, channels: Collection[Channel], start: int = 0, stop: int = NEVER
+    ) -> Iterator[tuple[float, Channel, bytes]]:
+        """The time of recording in seconds, the channel and the serialised message, in the order of recording.
+
+        `start` and `stop` are times of recording in nanoseconds.
+        """
+        for file, part in self._parts.items():
             with _blaming(file):
-                for connection, nanoseconds, data in reader.messages(wanted) if wanted else ():
-                    missing -= 1
-                    is_compressed = not self.is_ros1 and data[:4] == ZSTD_MAGIC
-                    yield nanoseconds / 1e9, channel_of[connection.id], zstd.decompress(data) if is_compressed else data
-            if missing > 0:
-                raise InputError(f"{file}: {missing} messages are not in its index. Rewrite it with `mcap recover`")
+                for nanoseconds, channel, data in part.messages(channels, start, stop):
+                    is_compressed = data[:4] == ZSTD_MAGIC and not self.is_ros1
+                    yield nanoseconds / 1e9, channel, zstd.decompress(data) if is_compressed else data
+
+    def _loss(self, file: Path, part: Part) -> str:
+        if not part.counts:
+            return f"{file.name} is cut short or damaged, and not one message of it is whole"
+        first, last = ((time - self.first) / 1e9 for time in (part.first, part.last))
+        saved = f"{part.counts.total()} messages, from {first:.1f} s to {last:.1f} s of the recording"
+        return f"{file.name} is cut short: what is whole of it was read, which is {saved}"
+
+
+def first_part(path: Path) -> Path | None:
+    """The first file of a split recording, if the path is a later one."""
+    name, number = _split_order(path)
+    if not (number and path.is_file() and (path.parent / "metadata.yaml").exists()):
+        return None
+    first = min((file for file in path.parent.iterdir() if _split_order(file)[0] == name), key=_split_order)
+    return first if first != path else None
 
 
 def _files_of(path: Path) -> list[Path]:
@@ -91,18 +95,6 @@ def _split_order(file: Path) -> tuple[str, int]:
     return (part[1] + part[3], int(part[2])) if part else (file.name, 0)
 
 
-def _reader(file: Path, files: ExitStack) -> Any:
-    if file.suffix == ".zstd":
-        packed, file = file, Path(files.enter_context(TemporaryDirectory()), file.stem)
-        with zstd.open(packed) as source, file.open("wb") as target:
-            shutil.copyfileobj(source, target)
-    journal = file.with_name(file.name + "-wal")
-    if journal.exists() and journal.stat().st_size:
-        remedy = "merge them with `sqlite3 FILE 'PRAGMA wal_checkpoint'`"
-        raise InputError(f"{file} was not closed, and messages remain in {journal.name}: {remedy}")
-    return rosbag1.Reader(file) if file.suffix == ".bag" else rosbag2.Reader(file)
-
-
 @contextmanager
 def _blaming(file: Path) -> Iterator[None]:
     """A damaged file fails in the reader, in sqlite, in a decompressor or in struct, each with its own error."""
@@ -111,4 +103,4 @@ def _blaming(file: Path) -> Iterator[None]:
     except (InputError, OSError):
         raise
     except Exception as error:
-        raise InputError(f"{file} is cut short or damaged: {error}") from error
+        raise InputError(f"{file} is damaged: {error}") from error

@@ -1,17 +1,23 @@
 import shutil
 import sqlite3
 from contextlib import ExitStack, closing
+from pathlib import Path
 
 import numpy as np
 import pytest
+from rosbags import rosbag2
 
-from drive_stack.bags.reader import Bag
+from drive_stack.bags.definitions import new, serialize, typestore
+from drive_stack.bags.reader import POSES, Bag
 from drive_stack.bags.storage import Storage
 from drive_stack.core.errors import InputError
+from drive_stack.core.excerpt import Excerpt
 from drive_stack.core.frames import StaticTransform
 from drive_stack.core.planar import Pose
 from drive_stack.core.sensors import GnssFix, ImuSample, InitialPose, SteeringSample, WheelSample
 from drive_stack.core.traffic import Tracks
+from drive_stack.core.wiring import ImuWiring, SensorWiring, WheelWiring, Wiring
+from drive_stack.messages.sensors import fix_message
 
 MOUNT = StaticTransform("base_link", "imu", (1.0, 0.0, 0.5), (0.0, 0.0, 0.0, 1.0))
 IMU = ImuSample(1.0, "imu", (0.0, 0.1, 0.2), (0.3, 0.4, 9.8), (1e-4, 1e-4, 1e-4))
@@ -94,21 +100,45 @@ def test_outputs_of_localisers_are_not_taken_for_sensors(write_bag, tmp_path):
     assert topics(write_bag(tmp_path / "bag", records)) == {"wheel/odometry": "/odom"}
 
 
-@pytest.mark.parametrize(("name", "storage"), [("bag", "MCAP"), ("bag", "SQLITE3"), ("old.bag", "")])
-def test_a_cut_file_is_refused(write_bag, tmp_path, name, storage):
-    path = write_bag(tmp_path / name, RECORDS * 50, storage)
-    file = path if path.is_file() else next(path.glob("bag*"))
-    file.write_bytes(file.read_bytes()[: file.stat().st_size * 7 // 10])
-    with pytest.raises(InputError, match="cut short or damaged"):
-        values(path)
+@pytest.mark.parametrize("name", ["bag", "old.bag"])
+def test_mounts_recorded_before_an_excerpt_still_apply(write_bag, tmp_path, name):
+    fixes = [FIX._replace(stamp=float(index)) for index in range(1, 100)]
+    path = write_bag(tmp_path / name, [RECORDS[0], *(("/gnss/fix", fix) for fix in fixes)])
+    with Bag(path, excerpt=Excerpt(start=0.6, duration=0.1)) as bag:
+        assert list(bag.values()) == [MOUNT, *fixes[59:69]]
+    with pytest.raises(InputError, match=r"ends after 1\.0 s"):
+        Bag(path, excerpt=Excerpt(start=60)).__enter__()
 
 
-def test_a_database_with_messages_left_in_its_journal_is_refused(write_bag, tmp_path):
-    folder = write_bag(tmp_path / "bag", RECORDS, "SQLITE3")
-    with closing(sqlite3.connect(next(folder.glob("*.db3")))) as database:
-        database.executescript("PRAGMA journal_mode=WAL; UPDATE messages SET timestamp = timestamp + 1;")
-        with pytest.raises(InputError, match="was not closed"):
-            values(folder)
+def test_a_later_file_of_a_split_bag_has_the_mounts_of_the_first(write_bag, tmp_path):
+    folder = write_bag(tmp_path / "run_0", RECORDS[:2])
+    later = shutil.move(write_bag(tmp_path / "run_1", RECORDS[2:]) / "run_1.mcap", folder)
+    assert values(Path(later)) == [MOUNT, *VALUES[2:]]
+
+
+def test_topics_of_unknown_types_are_passed_over_unread(tmp_path):
+    with rosbag2.Writer(tmp_path / "bag", version=8) as writer:
+        camera = writer.add_connection("/camera", "acme/msg/Frame", msgdef="acme/Lost lost", rihs01="RIHS01_0")
+        fix = writer.add_connection("/fix", "sensor_msgs/msg/NavSatFix", typestore=typestore())
+        writer.write(camera, 1, b"no CDR at all")
+        writer.write(fix, 2, serialize(fix_message(new, FIX)))
+    assert values(tmp_path / "bag") == [FIX]
+
+
+def test_measurements_are_repaired_as_they_are_read(write_bag, tmp_path):
+    wiring = Wiring(ImuWiring(acceleration_scale=0), SensorWiring(used=False), WheelWiring(True, 0.5, -2.0))
+    with Bag(write_bag(tmp_path / "bag", RECORDS), wiring=wiring) as bag:
+        _, imu, wheel, *rest = bag.values()
+    assert imu == IMU._replace(acceleration=(0, 0, 0), acceleration_variance=(-1, -1, -1))
+    assert wheel == WHEEL._replace(stamp=1.0, speed=-6.0, speed_variance=0.04)
+    assert rest == VALUES[4:]
+
+
+def test_the_estimators_poses_are_read_only_if_asked_for(write_bag, tmp_path):
+    path = write_bag(tmp_path / "bag", [("/car/localization/odometry", WHEEL), ("/odom", WHEEL)])
+    assert values(path) == [WHEEL]
+    (motion,) = values(path, {}, (*POSES,))
+    assert (motion.stamp, motion.speed) == (WHEEL.stamp, WHEEL.speed)
 
 
 def test_what_is_not_a_whole_bag_is_named(write_bag, tmp_path):
@@ -137,5 +167,5 @@ def test_every_message_of_real_recorders_is_read(data, name, count):
     with ExitStack() as files:
         storage = Storage(data / "bags" / name, files)
         messages = list(storage.messages(storage.counts))
-    assert len(messages) == count
+    assert (len(messages), storage.losses) == (count, [])
     assert storage.is_ros1 or all(message[0] == 0 for _, _, message in messages)
