@@ -6,9 +6,11 @@ from pathlib import Path
 
 from drive_stack.control.parameters import GateParameters
 from drive_stack.core.declaration import UNSET, parameter
+from drive_stack.core.excerpt import Excerpt
 from drive_stack.core.frames import FrameNames
 from drive_stack.core.parameter_files import read_parameter_file, updated
 from drive_stack.core.vehicle import Vehicle
+from drive_stack.core.wiring import Wiring
 from drive_stack.estimation.parameters import (
     EstimatorParameters,
     GnssParameters,
@@ -51,6 +53,8 @@ class Parameters:
     gnss: GnssParameters = field(default_factory=GnssParameters)
     wheel: WheelParameters = field(default_factory=WheelParameters)
     steering: SteeringParameters = field(default_factory=SteeringParameters)
+    wiring: Wiring = field(default_factory=Wiring)
+    excerpt: Excerpt = field(default_factory=Excerpt)
     estimator: EstimatorParameters = field(default_factory=EstimatorParameters)
     predictor: PredictorParameters = field(default_factory=PredictorParameters)
     planner: PlannerParameters = field(default_factory=PlannerParameters)
