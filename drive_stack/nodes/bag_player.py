@@ -8,12 +8,13 @@ from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 
-from drive_stack.bags.reader import Bag
+from drive_stack.bags.reader import INPUTS
 from drive_stack.configuration import Parameters
 from drive_stack.core.declaration import parameter
 from drive_stack.core.errors import InputError
 from drive_stack.nodes import topics
 from drive_stack.nodes.stand_in import StandInNode, StandInParameters
+from drive_stack.offline.drives import open_bag
 
 TICK = 0.01  # s of wall time
 LONGEST_STEP = 0.05  # s of wall time; a longer stall holds the bag's clock back instead of releasing a burst
@@ -33,7 +34,7 @@ class BagPlayerNode(StandInNode):
         if not self._settings.bag:
             raise InputError("the parameter bag is not set")
         self._files = ExitStack()
-        bag = self._files.enter_context(Bag(Path(self._settings.bag), self._settings.picked_topics()))
+        bag = self._files.enter_context(open_bag(Path(self._settings.bag), self._settings, (*INPUTS,)))
         found, known = bag.sensor_topics(), {topic.name.lstrip("/"): topic for topic in PLAYED}
         self._outputs = {name: self.publisher(known[name]) for name in found}
         self._records = bag.raw()
@@ -41,6 +42,8 @@ class BagPlayerNode(StandInNode):
         if self._next is None:
             raise InputError(f"{self._settings.bag} holds no message that the stack reads")
         self.get_logger().info("playing " + ", ".join(f"{topic} as {name}" for name, topic in found.items()))
+        if bag.warning:
+            self.get_logger().warning(bag.warning)
         self._first = self._time = self._next[0]
         self._ticked, self._count = time.monotonic(), 0
         self.wait_for(self._settings.wait_for)

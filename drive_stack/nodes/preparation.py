@@ -8,6 +8,7 @@ import json
 import os
 import sys
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +16,7 @@ from drive_stack.configuration import NODES, Parameters, load_parameters
 from drive_stack.core.declaration import is_set, leaves
 from drive_stack.core.documents import write_document
 from drive_stack.core.errors import USER_ERRORS, InputError, describe
+from drive_stack.core.wiring import Wiring
 from drive_stack.nodes.environment import LAUNCHER, loopback_variables
 from drive_stack.nodes.occupancy import require_vacant
 
@@ -40,6 +42,8 @@ def prepare(arguments: Mapping[str, str], example: Path, folder: Path) -> dict[s
         overrides["use_sim_time"] = True
     overrides["gate.simulated"] = bool(scenario)
     parameters = load_parameters(files, defaults=defaults, overrides=overrides, namespace=arguments["namespace"])
+    if scenario:  # simulated sensors need no repair, whatever the real ones do
+        parameters = replace(parameters, wiring=Wiring())
 
     nodes = list(NODES)
     try:
