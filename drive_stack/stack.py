@@ -17,7 +17,7 @@ from drive_stack.core.geodesy import MapPlane
 from drive_stack.core.goal import Goal
 from drive_stack.core.sensors import Measurement, SteeringSample, WheelSample
 from drive_stack.core.state import REWIND, EgoState, Estimate
-from drive_stack.core.traffic import Forecasts, Tracks
+from drive_stack.core.traffic import Forecasts, Signals, Tracks
 from drive_stack.datasets.map_files import read_map
 from drive_stack.estimation.estimator import Estimator
 from drive_stack.estimation.estimator import warm_up as warm_estimator
@@ -38,13 +38,18 @@ def load_map(parameters: Parameters) -> LaneMap | None:
     return read_map(Path(parameters.map.file), given_plane(parameters)) if parameters.map.file else None
 
 
-def make_estimator(parameters: Parameters, frames: FrameTree, lane_map: LaneMap | None) -> Estimator:
-    """The map frame is the lane map's own, else that of `map.origin`, else the plane about the first good fix."""
+def map_plane(parameters: Parameters, lane_map: LaneMap | None) -> MapPlane | None:
+    """The lane map's own plane, else that of `map.origin`. None leaves it to the first good fix."""
     plane = (lane_map.plane if lane_map else None) or given_plane(parameters)
     if lane_map and not plane:
         raise InputError(
             f"{parameters.map.file} does not say where on Earth it lies: set map.origin.latitude and .longitude"
         )
+    return plane
+
+
+def make_estimator(parameters: Parameters, frames: FrameTree, lane_map: LaneMap | None) -> Estimator:
+    plane = map_plane(parameters, lane_map)
     sensors = parameters.imu, parameters.gnss, parameters.wheel, parameters.steering
     return Estimator(parameters.vehicle, parameters.estimator, *sensors, frames, plane)
 
@@ -88,8 +93,11 @@ class Stack:
         warm_planner()
         self.latencies: dict[str, list[float]] = defaultdict(list)  # s of computing for each call
 
-    def feed(self, value: Measurement | Tracks) -> list[Estimate | Forecasts | Plan]:
+    def feed(self, value: Measurement | Tracks | Signals) -> list[Estimate | Forecasts | Plan]:
         """Hand over one input, and get what the stack publishes in answer."""
+        if isinstance(value, Signals):
+            self.planner.observe_signals(value)
+            return []
         return self._perceive(value) if isinstance(value, Tracks) else self._measure(value)
 
     def tick(self, now: float) -> Command:

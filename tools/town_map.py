@@ -7,6 +7,7 @@ lanelet through the junction from street a to street b is numbered 1000 + a + b 
 
 import itertools
 import math
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -61,6 +62,17 @@ class Drawing:
         for role, way in (("left", left), ("right", right)):
             etree.SubElement(relation, "member", type="way", role=role, ref=way)
         self._others.append(_tagged(relation, type="lanelet", **tags))
+
+    def rule(self, number: int, lanelets: list[int], roles: Mapping[str, Sequence[int | str]], **tags: str) -> None:
+        """A regulatory element for some lanelets. Of its members, a number is a lanelet and a text is a way."""
+        relation = etree.Element("relation", id=str(number))
+        for role, names in roles.items():
+            for name in names:
+                kind = "way" if isinstance(name, str) else "relation"
+                etree.SubElement(relation, "member", type=kind, role=role, ref=str(name))
+        for lanelet in (each for each in self._others if each.tag == "relation" and int(each.get("id")) in lanelets):
+            lanelet.insert(2, etree.Element("member", type="relation", role="regulatory_element", ref=str(number)))
+        self._others.append(_tagged(relation, type="regulatory_element", **tags))
 
     def text(self) -> str:
         elements = [*self._nodes.values(), *sorted(self._others, key=lambda element: element.tag != "way")]

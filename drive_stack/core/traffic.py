@@ -1,4 +1,4 @@
-"""Other road users: as perception reports them, and as they are forecast."""
+"""Other road users, as perception reports them and as they are forecast, and traffic lights."""
 
 from enum import IntEnum
 from typing import NamedTuple
@@ -51,3 +51,32 @@ class Forecasts(NamedTuple):
     yaw: Array  # (N, M, T)
     size: Array  # (N, 2) length and width
     classes: Array  # (N,) AgentClass
+
+
+class Colour(IntEnum):
+    """Those that are known go from allowing least to allowing most."""
+
+    UNKNOWN = 0
+    RED = 1
+    AMBER = 2
+    GREEN = 3
+
+    @classmethod
+    def named(cls, name: str) -> "Colour":
+        """The colour of a label as detectors and data sets spell it."""
+        return _COLOUR_OF_LABEL.get(name.strip().lower(), cls.UNKNOWN)
+
+
+_COLOUR_OF_LABEL = {colour.name.lower(): colour for colour in Colour} | {
+    "yellow": Colour.AMBER,
+    "redyellow": Colour.RED,
+    "red_yellow": Colour.RED,
+    "red_amber": Colour.RED,
+}
+
+
+class Signals(NamedTuple):
+    """The traffic lights that one perception frame saw."""
+
+    stamp: float
+    colours: dict[str, Colour]  # by the light's name in the map

@@ -21,6 +21,7 @@ from drive_stack.core.geodesy import MapPlane
 from drive_stack.core.goal import Goal, Target, Window
 from drive_stack.core.traffic import AgentClass
 from drive_stack.datasets.agents import YAW, Agent
+from drive_stack.datasets.commonroad_rules import regulated
 from drive_stack.maps.lane_map import Lane, LaneMap
 from drive_stack.maps.xml_file import Element
 
@@ -53,7 +54,7 @@ def lane_map(scenario: Any, plane: MapPlane | None) -> LaneMap:
         for each in network.lanelets
         if "crosswalk" in kinds[each.lanelet_id]
     ]
-    return LaneMap(lanes, crosswalks, plane)
+    return LaneMap(regulated(lanes, network), crosswalks, plane)
 
 
 def _lane(lanelet: Any, network: Any, for_cars: set[int]) -> Lane:

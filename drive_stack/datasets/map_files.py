@@ -8,6 +8,7 @@ from drive_stack.core.geodesy import MapPlane
 from drive_stack.maps.lane_map import LaneMap
 from drive_stack.maps.lanelet2 import read_lanelet2
 from drive_stack.maps.projections import Origin, centred
+from drive_stack.maps.sumo_network import read_sumo_network
 from drive_stack.maps.xml_file import read_xml
 
 RECORDING_INFO = "meta_data.csv"  # of the TAF-BW data set
@@ -15,7 +16,7 @@ EQUATOR_RADIUS = 6378137.0  # m
 
 
 def read_map(path: Path, plane: MapPlane | None = None, *, for_tracks: bool = False) -> LaneMap:
-    """A Lanelet2 or CommonRoad map. `plane` serves where the map's own files do not say where it lies.
+    """A Lanelet2, CommonRoad or SUMO map. `plane` serves where the map's own files do not say where it lies.
 
     A map of latitudes and longitudes with no origin from anywhere is laid out about its first point. That is right for
     a vehicle, which is localised in the map's plane. Recorded tracks have an origin of their own, so `for_tracks`
@@ -28,7 +29,9 @@ def read_map(path: Path, plane: MapPlane | None = None, *, for_tracks: bool = Fa
         from drive_stack.datasets import commonroad
 
         return commonroad.lane_map(commonroad.open_file(root, path)[0], plane)
-    raise InputError(f"{path} is neither a Lanelet2 map nor a CommonRoad file: its root element is <{root.tag}>")
+    if root.tag == "net":
+        return read_sumo_network(root, path, plane)
+    raise InputError(f"{path} is not a Lanelet2, CommonRoad or SUMO map: its root element is <{root.tag}>")
 
 
 def _recording_plane(path: Path) -> MapPlane | None:

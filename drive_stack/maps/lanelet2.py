@@ -20,7 +20,8 @@ from drive_stack.core.geodesy import MapPlane
 from drive_stack.maps import lanelet2_tags as meaning
 from drive_stack.maps.lane_map import Lane, LaneMap
 from drive_stack.maps.lanelet2_points import Point, place_points
-from drive_stack.maps.lanelet2_tags import Tags
+from drive_stack.maps.lanelet2_rules import regulated
+from drive_stack.maps.lanelet2_tags import Tags, members, tags_of
 from drive_stack.maps.xml_file import Element
 
 ALREADY_PAIRED = 0.05  # of their length, within which the points of two bounds count as lying across from each other
@@ -54,14 +55,14 @@ class Lanelet(NamedTuple):
 def read_lanelet2(root: Element, path: Path, plane: MapPlane | None, for_tracks: bool) -> LaneMap:
     """The map in an <osm> element that was read from `path`."""
     nodes, ways, relations = (_living(root, kind) for kind in ("node", "way", "relation"))
-    tags = {name: _tags(relation) for name, relation in relations.items()}
+    tags = {name: tags_of(relation) for name, relation in relations.items()}
     names = [name for name in relations if tags[name].get("type") == "lanelet"]
     if not names or not nodes:
         raise InputError(f"{path} holds no lanelets. A plain OpenStreetMap file is not a Lanelet2 map")
     places, plane = place_points(list(nodes.values()), path, plane, for_tracks)
     points = dict(zip(nodes, places, strict=True))
 
-    lanelets, backwards, crosswalks = {}, [], []
+    lanelets, backwards, crosswalks = {}, {}, []
     for name in names:
         is_crosswalk = tags[name].get("subtype") == "crosswalk"
         if not is_crosswalk and not meaning.is_for_cars(tags[name]):
@@ -78,11 +79,16 @@ def read_lanelet2(root: Element, path: Path, plane: MapPlane | None, for_tracks:
         except ValueError as error:
             raise InputError(f"{path}: lanelet {name}: {error}") from error
         if meaning.is_two_way(tags[name]):
-            backwards.append(lanelet.reversed())
+            backwards[int(name)] = lanelet.reversed()
     if not lanelets:
         raise InputError(f"{path} holds no lanelet that cars may use")
-    lanelets.update(zip(itertools.count(max(lanelets) + 1), backwards))
-    return LaneMap({lane.id: lane for lane in _linked(lanelets)}, crosswalks, plane)
+    twins = dict(zip(backwards, itertools.count(max(lanelets) + 1)))
+    lanelets |= {twins[name]: lanelet for name, lanelet in backwards.items()}
+    lanes = {lane.id: lane for lane in _linked(lanelets)}
+    try:
+        return LaneMap(regulated(lanes, twins, relations, ways, points), crosswalks, plane)
+    except KeyError as error:
+        raise InputError(f"{path}: a traffic rule refers to {error}, which is not in the file") from error
 
 
 def _living(root: Element, kind: str) -> dict[str, Element]:
@@ -90,20 +96,12 @@ def _living(root: Element, kind: str) -> dict[str, Element]:
     return {each.get("id"): each for each in root.iterchildren(kind) if each.get("action") != "delete"}
 
 
-def _tags(element: Element) -> Tags:
-    return {tag.get("k"): tag.get("v", "") for tag in element.iterchildren("tag")}
-
-
-def _members(relation: Element, role: str) -> list[str]:
-    return [member.get("ref") for member in relation.iterchildren("member") if member.get("role") == role]
-
-
 def _lines(relation: Element, ways: dict[str, Element], points: dict[str, Point]) -> dict[str, Line]:
     lines = {}
     for member in relation.iterchildren("member"):
         if (role := member.get("role")) in ("left", "right", "centerline"):
             way = ways[member.get("ref")]
-            lines[role] = Line(tuple(points[node.get("ref")] for node in way.iterchildren("nd")), _tags(way))
+            lines[role] = Line(tuple(points[node.get("ref")] for node in way.iterchildren("nd")), tags_of(way))
     if not {"left", "right"} <= lines.keys() or any(len(set(line.points)) < 2 for line in lines.values()):
         raise ValueError("it needs a left and a right bound, of two points or more each")
     return lines
@@ -111,9 +109,9 @@ def _lines(relation: Element, ways: dict[str, Element], points: dict[str, Point]
 
 def _speed_limit(lanelet: Element, tags: Tags, relations: dict[str, Element], ways: dict[str, Element]) -> float | None:
     """From a regulatory element, else from the lanelet's own tags."""
-    for rule in (relations[name] for name in _members(lanelet, "regulatory_element") if name in relations):
-        if (rule_tags := _tags(rule)).get("subtype") == "speed_limit":
-            signs = [_tags(ways[name]).get("subtype", "") for name in _members(rule, "refers")]
+    for rule in (relations[name] for name in members(lanelet, "regulatory_element") if name in relations):
+        if (rule_tags := tags_of(rule)).get("subtype") == "speed_limit":
+            signs = [tags_of(ways[name]).get("subtype", "") for name in members(rule, "refers")]
             if limit := next(filter(None, map(meaning.speed, [rule_tags.get("sign_type", ""), *signs])), None):
                 return limit
     if "speed_limit" not in tags:

@@ -3,6 +3,9 @@
 import re
 from collections.abc import Mapping
 
+from drive_stack.maps.lane_map import Sign
+from drive_stack.maps.xml_file import Element
+
 Tags = Mapping[str, str]
 
 CAR_SUBTYPES = {"road", "highway", "play_street", "exit"}
@@ -11,6 +14,18 @@ KM_PER_HOUR = 1 / 3.6  # m/s
 SPEED_UNITS = {"": KM_PER_HOUR, "km/h": KM_PER_HOUR, "kmh": KM_PER_HOUR, "mph": 0.44704, "m/s": 1.0, "mps": 1.0}
 SPEED_OF_SIGN = {"de274": "30", "de274_1": "30", "de274_1-20": "20", "de310": "50"}
 YES = {"yes", "true", "1"}
+SIGNS = {
+    **dict.fromkeys(("de205", "usR1-2", "yield_sign"), Sign.YIELD),
+    **dict.fromkeys(("de206", "usR1-1", "stop_sign"), Sign.STOP),
+}
+
+
+def tags_of(element: Element) -> Tags:
+    return {tag.get("k"): tag.get("v", "") for tag in element.iterchildren("tag")}
+
+
+def members(relation: Element, role: str) -> list[str]:
+    return [member.get("ref") for member in relation.iterchildren("member") if member.get("role") == role]
 
 
 def is_for_cars(lanelet: Tags) -> bool:

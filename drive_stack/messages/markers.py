@@ -40,8 +40,9 @@ def agent_markers(new: New, forecasts: Forecasts, frame: str) -> Any:
 
 
 def map_markers(new: New, lane_map: LaneMap, frame: str) -> Any:
-    """The lanes' edges and the crosswalks."""
+    """The lanes' edges, the stop lines and the crosswalks."""
     lines: list[Array] = [edge for lane in lane_map.lanes.values() for edge in (lane.left, lane.right)]
+    lines += [lane.stop_line.ends for lane in lane_map.lanes.values() if lane.stop_line]
     lines += [np.vstack([outline, outline[:1]]) for outline in lane_map.crosswalks]
     marker = _marker(new, 0.0, frame, "lanes", LINE_LIST, LANE_COLOUR)
     marker.scale.x, marker.frame_locked = LINE_WIDTH, True

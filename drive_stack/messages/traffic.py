@@ -1,11 +1,11 @@
-"""Tracks as vision_msgs/Detection3DArray, and forecasts as a table in a PointCloud2."""
+"""Tracks and signals as vision_msgs' detections, and forecasts as a table in a PointCloud2."""
 
 from array import array
 from typing import Any
 
 import numpy as np
 
-from drive_stack.core.traffic import AgentClass, Forecasts, Tracks
+from drive_stack.core.traffic import AgentClass, Colour, Forecasts, Signals, Tracks
 from drive_stack.messages.fields import (
     New,
     read_frame,
@@ -23,10 +23,35 @@ POINT = np.dtype([*((name, "<f4") for name in FLOAT_FIELDS), ("track", "<u4"), (
 POINT_FIELD_TYPES = {"<u2": 4, "<u4": 6, "<f4": 7}  # sensor_msgs/PointField
 
 
-def _class_of(detection: Any) -> AgentClass:
+def _label(detection: Any) -> str:
+    """The class with the highest score."""
     if not detection.results:
-        return AgentClass.UNKNOWN
-    return AgentClass.named(max(detection.results, key=lambda result: result.hypothesis.score).hypothesis.class_id)
+        return ""
+    return str(max(detection.results, key=lambda result: result.hypothesis.score).hypothesis.class_id)
+
+
+def _detection(new: New, kind: str, header: Any, name: str, label: AgentClass | Colour) -> Any:
+    detection, result = new(kind), new("vision_msgs/msg/ObjectHypothesisWithPose")
+    result.hypothesis.class_id, result.hypothesis.score = label.name.lower(), 1.0
+    detection.header, detection.id, detection.results = header, name, [result]
+    return detection
+
+
+def read_signals(message: Any) -> Signals:
+    """Where several heads of one light disagree, the one that allows least counts."""
+    colours: dict[str, Colour] = {}
+    for detection in message.detections:
+        colour = Colour.named(_label(detection))
+        known = [each for each in (colour, colours.get(detection.id)) if each]
+        colours[detection.id] = min(known, default=Colour.UNKNOWN)
+    return Signals(read_time(message.header.stamp), colours)
+
+
+def signals_message(new: New, signals: Signals) -> Any:
+    message = stamped(new, "vision_msgs/msg/Detection2DArray", signals.stamp, "")
+    for name, colour in signals.colours.items():
+        message.detections.append(_detection(new, "vision_msgs/msg/Detection2D", message.header, name, colour))
+    return message
 
 
 def read_tracks(message: Any) -> Tracks:
@@ -41,16 +66,15 @@ def read_tracks(message: Any) -> Tracks:
         np.array([read_vector(box.center.position) for box in boxes], float).reshape(-1, 3),
         orientation,
         np.array([(box.size.x, box.size.y) for box in boxes], float).reshape(-1, 2),
-        np.array([_class_of(detection) for detection in detections], np.int64),
+        np.array([AgentClass.named(_label(detection)) for detection in detections], np.int64),
     )
 
 
 def tracks_message(new: New, tracks: Tracks) -> Any:
     message = stamped(new, "vision_msgs/msg/Detection3DArray", tracks.stamp, tracks.frame)
     for index, name in enumerate(tracks.ids):
-        detection, result = new("vision_msgs/msg/Detection3D"), new("vision_msgs/msg/ObjectHypothesisWithPose")
-        result.hypothesis.class_id, result.hypothesis.score = AgentClass(tracks.classes[index]).name.lower(), 1.0
-        detection.header, detection.id, detection.results = message.header, name, [result]
+        label = AgentClass(tracks.classes[index])
+        detection = _detection(new, "vision_msgs/msg/Detection3D", message.header, name, label)
         write_vector(detection.bbox.center.position, tracks.position[index])
         write_quaternion(detection.bbox.center.orientation, np.nan_to_num(tracks.orientation[index]))
         write_vector(detection.bbox.size, (*tracks.size[index], BOX_HEIGHT))

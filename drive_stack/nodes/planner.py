@@ -14,7 +14,7 @@ from drive_stack.core.state import EgoState, Health
 from drive_stack.messages.driving import command_message, path_message, plan_message, read_command, read_path
 from drive_stack.messages.fields import read_frame, read_pose
 from drive_stack.messages.markers import map_markers
-from drive_stack.messages.traffic import read_forecasts
+from drive_stack.messages.traffic import read_forecasts, read_signals
 from drive_stack.nodes import topics
 from drive_stack.nodes.base import ComponentNode, new
 from drive_stack.nodes.inputs import subscribe_state, subscribe_steering
@@ -36,6 +36,7 @@ class PlannerNode(ComponentNode):
         self.subscribe(topics.COMMAND, lambda message: self._planner.observe_command(read_command(message)))
         self.subscribe(topics.ENGAGED, self._on_engaged)
         self.subscribe(topics.FORECASTS, self._on_forecasts)
+        self.subscribe(topics.SIGNALS, lambda message: self._planner.observe_signals(read_signals(message)))
         self.subscribe(topics.GOAL_POSE, self._on_goal_pose)
         self.subscribe(topics.ROUTE, self._on_route)
         self.create_timer(PERIOD, self._command)
@@ -70,7 +71,8 @@ class PlannerNode(ComponentNode):
             return
         self._command()
         self._trajectory.publish(plan_message(new, plan, odom))
-        self._cycle = Health(self.now(), True, "planning", {"cycle_ms": 1e3 * (time.perf_counter() - start)})
+        details = {"cycle_ms": 1e3 * (time.perf_counter() - start), "stopping_for": self._planner.stopping_for}
+        self._cycle = Health(self.now(), True, "planning", details)
         if self._path.get_subscription_count():
             self._path.publish(path_message(new, plan, odom))
 

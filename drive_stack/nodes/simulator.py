@@ -9,13 +9,13 @@ from std_srvs.srv import SetBool
 
 from drive_stack.configuration import Parameters
 from drive_stack.core.declaration import parameter
-from drive_stack.core.sensors import GnssFix, ImuSample, InitialPose, Measurement, SteeringSample, WheelSample
+from drive_stack.core.sensors import GnssFix, ImuSample, InitialPose, SteeringSample, WheelSample
 from drive_stack.core.state import Estimate
-from drive_stack.core.traffic import Tracks
+from drive_stack.core.traffic import Signals, Tracks
 from drive_stack.fleet.results import REPORT, Summary, write_result
 from drive_stack.messages import sensors
 from drive_stack.messages.driving import read_command, read_plan
-from drive_stack.messages.traffic import read_forecasts, tracks_message
+from drive_stack.messages.traffic import read_forecasts, signals_message, tracks_message
 from drive_stack.nodes import topics
 from drive_stack.nodes.base import new
 from drive_stack.nodes.inputs import OdometryPairs
@@ -25,7 +25,7 @@ from drive_stack.nodes.stand_in import StandInNode, StandInParameters
 from drive_stack.reports.drive import write_drive
 from drive_stack.simulation.recording import Recorder
 from drive_stack.simulation.scenario import load_scenario
-from drive_stack.simulation.world import STEP, World
+from drive_stack.simulation.world import STEP, Reading, World
 
 WRITERS: dict[type, tuple[topics.Topic, Any]] = {
     ImuSample: (topics.IMU, sensors.imu_message),
@@ -33,6 +33,7 @@ WRITERS: dict[type, tuple[topics.Topic, Any]] = {
     WheelSample: (topics.WHEEL, sensors.wheel_message),
     SteeringSample: (topics.JOINTS, sensors.steering_message),
     Tracks: (topics.TRACKS, tracks_message),
+    Signals: (topics.SIGNALS, signals_message),
 }
 ENGAGE_RETRY = 0.05  # s
 PROGRESS_PERIOD = 10.0  # s
@@ -40,7 +41,9 @@ PROGRESS_PERIOD = 10.0  # s
 
 @dataclass(frozen=True)
 class SimulatorParameters(StandInParameters, Parameters):
-    scenario: str = parameter("town", "A shipped scenario's name, a scenario YAML or a CommonRoad file")
+    scenario: str = parameter(
+        "town", "A shipped scenario's name, a scenario YAML, a CommonRoad file or a SUMO configuration"
+    )
     output: str = parameter("out", "The results go in a folder of the scenario's name below this one")
     seed: int = parameter(0, "Of the sensors' noise", ge=0)
 
@@ -80,16 +83,18 @@ class SimulatorNode(StandInNode):
         if not self._was_engaged and self._world.time >= self._next_request:
             self._next_request = self._world.time + ENGAGE_RETRY
             self._engage.call_async(SetBool.Request(data=True)).add_done_callback(self._on_engage_reply)
-        gate = self.statuses.get("gate")
-        cause = str(gate.details.get("cause", "")) if gate else ""
-        self._recorder.step(self._engaged, cause if self._was_engaged else self._refusal)
+        refusal = self._detail("gate", "cause") if self._was_engaged else self._refusal
+        self._recorder.step(self._engaged, refusal, self._detail("planner", "stopping_for"))
         if self._recorder.finished:
             self._finish()
         elif self._world.time >= self._next_progress:
             self.get_logger().info(f"{self._next_progress:.0f} s driven")
             self._next_progress += PROGRESS_PERIOD
 
-    def _send(self, value: Measurement | Tracks) -> None:
+    def _detail(self, node: str, name: str) -> str:
+        return str(self.statuses[node].details.get(name, "")) if node in self.statuses else ""
+
+    def _send(self, value: Reading) -> None:
         if isinstance(value, InitialPose):
             self._initial_pose.publish(sensors.initial_pose_message(new, value, self._settings.frames.map))
             return

@@ -27,6 +27,7 @@ WHEEL = Topic("wheel/odometry", "nav_msgs/msg/Odometry", SAMPLES)
 JOINTS = Topic("joint_states", "sensor_msgs/msg/JointState", SAMPLES)
 INITIAL_POSE = Topic("initialpose", "geometry_msgs/msg/PoseWithCovarianceStamped", SAMPLES)
 TRACKS = Topic("perception/tracks", "vision_msgs/msg/Detection3DArray", NEWEST_SAMPLE)
+SIGNALS = Topic("perception/signals", "vision_msgs/msg/Detection2DArray", SAMPLES)
 GOAL_POSE = Topic("goal_pose", "geometry_msgs/msg/PoseStamped")
 ROUTE = Topic("route", "nav_msgs/msg/Path")
 

@@ -13,7 +13,7 @@ from drive_stack.core.goal import Goal
 from drive_stack.core.planar import Pose
 from drive_stack.core.sensors import SteeringSample
 from drive_stack.core.state import EgoState, Motion
-from drive_stack.core.traffic import Forecasts
+from drive_stack.core.traffic import Forecasts, Signals
 from drive_stack.core.vehicle import Vehicle
 from drive_stack.maps.lane_map import LaneMap
 from drive_stack.planning.arrival import aim_at
@@ -26,6 +26,7 @@ from drive_stack.planning.obstacles import chased_station, obstacle_table
 from drive_stack.planning.pacing import Pacer
 from drive_stack.planning.parameters import PlannerParameters
 from drive_stack.planning.problem import Driving
+from drive_stack.planning.rules import Rules
 from drive_stack.planning.scene import Car
 from drive_stack.planning.starts import candidates, shifted
 from drive_stack.planning.traffic import Traffic, place_traffic
@@ -59,6 +60,7 @@ class Planner:
             Navigator(vehicle, lane_map, parameters.use_oncoming_lane),
             Actuators(vehicle),
         )
+        self._rules, self.stopping_for = Rules(vehicle, parameters, lane_map), ""
         self._goal_began: float | None = None
         self._cruise = parameters.cruise_speed
         self._plan: Plan | None = None
@@ -92,6 +94,9 @@ class Planner:
 
     def observe_steering(self, sample: SteeringSample) -> None:
         self._actuators.observe_steering(sample.stamp, self._vehicle.road_wheel_angle(sample))
+
+    def observe_signals(self, signals: Signals) -> None:
+        self._rules.observe(signals)
 
     def observe_command(self, command: Command) -> None:
         """Take note of what the gate really sent."""
@@ -141,7 +146,8 @@ class Planner:
         vehicle, parameters, car, speed = self._vehicle, self._parameters, self._car, start.speed
         traffic = place_traffic(sample(forecasts, start.time - forecasts.stamp), view, speed, car)
         clock = 0.0 if self._goal_began is None else start.time - self._goal_began
-        pacer = Pacer(view, speed, aim_at(view, clock), math.inf, vehicle, parameters)
+        halt, self.stopping_for = self._rules.halt(view, forecasts, speed, start.time)
+        pacer = Pacer(view, speed, aim_at(view, clock), halt, vehicle, parameters)
         schedule = pacer.schedule(self._cruise)
         schedule["chased"] = chased_station(traffic, view, speed, car)
         open_lanes(view, traffic, speed, start.pose.yaw, pacer.arrival.time, car)

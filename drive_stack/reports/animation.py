@@ -9,7 +9,8 @@ import shapely
 from markupsafe import Markup
 
 from drive_stack.core.arrays import Array
-from drive_stack.maps.lane_map import Lane, LaneMap
+from drive_stack.core.polylines import resample
+from drive_stack.maps.lane_map import Lane, LaneMap, StopLine
 from drive_stack.reports.page import render
 from drive_stack.simulation.drive import Drive, Sketch
 from drive_stack.simulation.verdict import road_surface
@@ -29,11 +30,18 @@ def animation(drive: Drive) -> Markup:
     scenario, vehicle = drive.scenario, drive.vehicle
     track = shapely.MultiPoint(drive.ego[["x", "y"]].to_numpy()[::100]).buffer(REACH)
     near = {name: lane for name, lane in scenario.lane_map.lanes.items() if track.intersects(_line(lane.centre))}
-    polygons = shapely.get_parts(road_surface(LaneMap(near)))
+    paved = [outline for outline in scenario.lane_map.paved if track.intersects(_line(outline))]
+    polygons = shapely.get_parts(road_surface(LaneMap(near, paved=paved)))
     data = {
         "road": [_points(ring) for ring in shapely.get_rings(polygons)],
         **_markings(near),
         "crosswalks": [_corners(outline) for outline in scenario.lane_map.crosswalks],
+        "stop_lines": _stop_lines(near),
+        "lights": {
+            name: [(round(time, DIGITS), colour.name) for time, colour in changes]
+            for name, changes in drive.colours.items()
+        },
+        "stops": drive.stops,
         "goal": [_points(_line(np.array(target.region))) for target in scenario.goal.targets if target.region],
         "size": [vehicle.length, vehicle.width],
         "ego": _rows(drive.ego[["time", "x", "y", "yaw", "speed"]]),
@@ -80,6 +88,22 @@ def _markings(lanes: dict[int, Lane]) -> dict[str, list[Rows]]:
     return {"solid": solid, "dashed": dashed}
 
 
+def _stop_lines(lanes: dict[int, Lane]) -> list[dict[str, object]]:
+    """Where several lights share a line, each gets a part of it."""
+    sharing: dict[bytes, dict[str, StopLine]] = defaultdict(dict)
+    for line in (lane.stop_line for lane in lanes.values() if lane.stop_line):
+        sharing[line.ends.tobytes()][line.light] = line
+    return [
+        {
+            "ends": resample(line.ends, len(lines) + 1)[::-1][place : place + 2].round(DIGITS).tolist(),
+            "light": light,
+            "sign": line.sign.name,
+        }
+        for lines in sharing.values()
+        for place, (light, line) in enumerate(lines.items())
+    ]
+
+
 def _rows(table: pd.DataFrame) -> Rows:
     """One row for each frame, and the last."""
     table = table.dropna()
@@ -100,8 +124,8 @@ def _agents(drive: Drive) -> list[dict[str, object]]:
             rows[agent].append(row)
     return [
         {
-            "name": drive.scenario.agents[agent].name,
-            "kind": drive.scenario.agents[agent].kind.name,
+            "name": drive.agents[agent].name,
+            "kind": drive.agents[agent].kind.name,
             "hit": agent == drive.verdict.agent,
             "rows": rows[agent],
         }

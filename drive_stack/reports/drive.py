@@ -20,6 +20,7 @@ FACTS = {  # of the summary: the label and the format of each
 }
 LATENCY_COLUMNS = ("median, ms", "99 %, ms", "greatest, ms")
 CHARTS = ("speed, m/s", "acceleration, m/s²", "road wheel angle, rad", "position error, m")
+BRIEF = 0.5  # s; a shorter stop is not listed
 CHART_SPACING = 5  # rows
 BLUE, ORANGE, GREY, AMBER = "#2563eb", "#ea7317", "#94a3b8", "#f5b52e"
 
@@ -31,6 +32,8 @@ def write_drive(drive: Drive, folder: Path, report: bool = True) -> None:
     if not report:
         return
     sections = {"The drive": animation(drive)}
+    if stops := _stops(drive):
+        sections["What the planner stopped or slowed for"] = render("table.html", rows=stops)
     latencies = [
         {"": name.replace("_", " "), "count": len(drive.latencies[name])}
         | {label: f"{figure:.2f}" for label, figure in zip(LATENCY_COLUMNS, figures, strict=True)}
@@ -47,9 +50,24 @@ def _facts(drive: Drive) -> dict[str, object]:
     return {
         "verdict": f"failed: {drive.verdict.failure}" if drive.verdict.failure else "passed",
         **{label: form.format(summary[name]) for name, (label, form) in FACTS.items() if summary[name] is not None},
+        **({"red lights run": len(drive.red_lights)} if drive.red_lights else {}),
         "comfortable": "yes" if summary["comfortable"] else "no",
         "seed": drive.seed,
     }
+
+
+def _stops(drive: Drive) -> list[dict[str, object]]:
+    ends = [*(time for time, _ in drive.stops[1:]), drive.ego.time.iloc[-1]]
+    return [
+        {
+            "reason": reason,
+            "from, s": f"{start:.1f}",
+            "to, s": f"{end:.1f}",
+            "least speed, m/s": f"{drive.ego.speed[drive.ego.time.between(start, end)].min():.1f}",
+        }
+        for (start, reason), end in zip(drive.stops, ends, strict=False)
+        if reason and end - start >= BRIEF
+    ]
 
 
 def _charts(drive: Drive) -> go.Figure:

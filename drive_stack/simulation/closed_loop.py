@@ -31,5 +31,5 @@ def simulate(scenario: Scenario, parameter_files: Sequence[Path] = (), seed: int
             if not refusal:  # until then the car is in its driver's hands, and keeps its speed
                 world.command(command)
             recorder.add(command)
-        recorder.step(stack.gate.engaged, refusal or stack.gate.reason)
+        recorder.step(stack.gate.engaged, refusal or stack.gate.reason, stack.planner.stopping_for)
     return recorder.result(stack.latencies)

@@ -1,6 +1,7 @@
 """Watches a drive, offline or live: keeps the truth beside what the stack said, and says when the drive is over."""
 
 import math
+from typing import TypeVar
 
 import numpy as np
 import pandas as pd
@@ -8,7 +9,7 @@ import pandas as pd
 from drive_stack.core.driving import Command, Plan
 from drive_stack.core.planar import Pose
 from drive_stack.core.state import Estimate
-from drive_stack.core.traffic import Forecasts
+from drive_stack.core.traffic import Colour, Forecasts
 from drive_stack.simulation.drive import Drive, Sketch
 from drive_stack.simulation.traffic import Snapshot
 from drive_stack.simulation.verdict import Judge, Verdict
@@ -17,6 +18,8 @@ from drive_stack.simulation.world import EPOCH, STEP, World
 EGO_COLUMNS = ["time", "x", "y", "yaw", "speed", "acceleration", "lateral_acceleration", "yaw_rate", "steering"]
 FORECAST_POINTS, PLAN_POINTS = 9, 20  # kept of each line
 LEAST_PROBABILITY = 0.05  # of a mode that is kept
+
+T = TypeVar("T")
 
 
 class Recorder:
@@ -30,6 +33,8 @@ class Recorder:
         self._traffic: list[Snapshot] = []
         self._forecasts: list[Sketch] = []
         self._plans: list[Sketch] = []
+        self._colours: dict[str, list[tuple[float, Colour]]] = {}
+        self._stops: list[tuple[float, str]] = []
 
     @property
     def finished(self) -> bool:
@@ -52,8 +57,8 @@ class Recorder:
             sketch = Sketch(value.stamp - EPOCH, self._map_from_odom.apply(lines), value.probability[likely])
             self._forecasts.append(sketch)
 
-    def step(self, engaged: bool, reason: str) -> None:
-        """Call after each step of the world, with the gate's state."""
+    def step(self, engaged: bool, reason: str, stopping_for: str = "") -> None:
+        """Call after each step of the world, with the gate's state and what the planner is stopping for."""
         world, car = self._world, self._world.car
         if world.steps < 0 or self.finished:
             return
@@ -64,7 +69,10 @@ class Recorder:
         due = len(self._traffic) * world.scenario.interval
         if world.time > due - STEP / 2:
             self._traffic.append(world.traffic.at(due))
-            self._verdict = self._verdict or self._judge.of_scene(due, self._traffic[-1])
+            self._verdict = self._verdict or self._judge.of_scene(due, self._traffic[-1], stopping_for)
+            _note_change(self._stops, due, stopping_for)
+            for light in world.lights.near(car.pose):
+                _note_change(self._colours.setdefault(light, []), due, world.traffic.colour(light, due))
 
     def result(self, latencies: dict[str, list[float]]) -> Drive:
         """The drive, once it is finished."""
@@ -86,6 +94,10 @@ class Recorder:
             self._plans,
             world.outages,
             latencies,
+            tuple(world.traffic.agents),
+            self._colours,
+            self._stops,
+            self._judge.red_lights,
         )
 
     def _add_estimate(self, estimate: Estimate) -> None:
@@ -106,6 +118,11 @@ class Recorder:
             x=table.x + offset * np.cos(table.yaw),
             y=table.y + offset * np.sin(table.yaw),
         )
+
+
+def _note_change(changes: list[tuple[float, T]], time: float, value: T) -> None:
+    if not changes or changes[-1][1] != value:
+        changes.append((time, value))
 
 
 def _spread(count: int, kept: int) -> list[int]:

@@ -1,4 +1,4 @@
-"""A scenario, from a YAML file or from CommonRoad."""
+"""A scenario, from a YAML file, from CommonRoad or from a SUMO configuration."""
 
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -10,13 +10,15 @@ from drive_stack.core.geodesy import MapPlane
 from drive_stack.core.goal import Goal
 from drive_stack.core.parameter_files import updated
 from drive_stack.core.planar import Pose
-from drive_stack.datasets.agents import Agent
+from drive_stack.core.traffic import Colour
+from drive_stack.datasets.agents import Agent, Cycle
 from drive_stack.datasets.map_files import read_map
 from drive_stack.maps.lane_map import LaneMap
 from drive_stack.maps.lanelet2_points import PROJECTOR_INFO
 from drive_stack.maps.xml_file import read_xml
 from drive_stack.simulation.scenario_file import Cue, Outage, Place, ScenarioFile
 from drive_stack.simulation.scripts import scripted_agent
+from drive_stack.simulation.sumo_trip import SUMO_STEP, Trip, read_trip
 
 SHIPPED = Path(__file__).parent / "scenarios"
 SCRIPT_INTERVAL = 0.05  # s
@@ -47,6 +49,9 @@ class Scenario:
     agents: tuple[Agent, ...] = ()
     cues: dict[int, Cue] = field(default_factory=dict)  # what agents wait for, by their place in `agents`
     outages: tuple[Outage, ...] = ()
+    lights: dict[str, Cycle] = field(default_factory=dict)
+    light_cues: dict[str, Cue] = field(default_factory=dict)  # what their cycles wait for
+    trip: Trip | None = None  # then SUMO runs the traffic and the lights, and says how the car starts
 
     @property
     def plane(self) -> MapPlane:
@@ -54,9 +59,9 @@ class Scenario:
 
 
 def load_scenario(name_or_path: str | Path) -> Scenario:
-    """A shipped scenario by its name, a scenario YAML, or a CommonRoad XML file."""
+    """A shipped scenario by its name, a scenario YAML, a CommonRoad XML file or a SUMO configuration."""
     path = _find(Path(), name_or_path, ".yaml")
-    return _from_commonroad(path) if path.suffix.lower() == ".xml" else _from_yaml(path)
+    return {".xml": _from_commonroad, ".sumocfg": _from_sumo}.get(path.suffix.lower(), _from_yaml)(path)
 
 
 def _find(folder: Path, name: str | Path, suffix: str) -> Path:
@@ -90,6 +95,11 @@ def _from_yaml(path: Path) -> Scenario:
             agents.append(scripted_agent(name, script, lane_map, SCRIPT_INTERVAL, file.time_limit))
         except InputError as error:
             raise InputError(f"{path}: agents.{name}: {error}") from error
+    programmes = {str(name): programme for name, programme in file.lights.items()}
+    if unknown := sorted(programmes.keys() - lane_map.lights):
+        raise InputError(
+            f"{path}: the map has no light {unknown[0]}; it has {', '.join(sorted(lane_map.lights)) or 'none'}"
+        )
     return Scenario(
         path.stem,
         lane_map,
@@ -102,11 +112,16 @@ def _from_yaml(path: Path) -> Scenario:
         tuple(agents),
         {place: script.when for place, script in enumerate(file.agents.values()) if script.when},
         file.gnss_outages,
+        {
+            name: Cycle(tuple((Colour.named(colour), duration) for colour, duration in programme.phases))
+            for name, programme in programmes.items()
+        },
+        {name: programme.when for name, programme in programmes.items() if programme.when},
     )
 
 
 def _from_commonroad(path: Path) -> Scenario:
-    from drive_stack.datasets import commonroad
+    from drive_stack.datasets import commonroad, commonroad_rules
 
     content, problems = commonroad.open_file(read_xml(path), path)
     if not problems:
@@ -125,4 +140,11 @@ def _from_commonroad(path: Path) -> Scenario:
         max(target.time[1] for target in goal.targets if target.time),
         content.dt,
         tuple(commonroad.agents(content, start.time_step)),
+        lights=commonroad_rules.cycles(content, start.time_step),
     )
+
+
+def _from_sumo(path: Path) -> Scenario:
+    trip = read_trip(path)
+    lane_map, parameters = _placed(trip.lane_map, trip.network)
+    return Scenario(path.stem, lane_map, trip.goal, parameters, Pose(), 0.0, trip.time_limit, SUMO_STEP, trip=trip)

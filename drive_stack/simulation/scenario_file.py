@@ -63,6 +63,14 @@ class Script:
     size: tuple[Positive, Positive] | None = None  # length and width
 
 
+@dataclass(frozen=True)
+class Programme:
+    """A traffic light's colours, each with its seconds. They repeat."""
+
+    phases: Annotated[tuple[tuple[Literal["red", "amber", "green"], Positive], ...], Field(min_length=1)]
+    when: Cue | None = None  # it shows the first colour until this, and begins then
+
+
 def _checked(goal: Goal) -> Goal:
     if not goal.targets:
         raise ValueError("give at least one target")
@@ -88,5 +96,6 @@ class ScenarioFile:
     goal: PoseOrTargets  # a pose to stop at, or a full goal
     time_limit: Positive  # s
     agents: dict[str, Script] = field(default_factory=dict)
+    lights: dict[int | str, Programme] = field(default_factory=dict)  # by name in the map; any other is dark
     gnss_outages: tuple[Outage, ...] = ()
     parameters: dict[str, bool | int | float | str] = field(default_factory=dict)  # defaults for the stack, dotted

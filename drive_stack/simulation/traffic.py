@@ -1,28 +1,44 @@
-"""The other road users, as they truly move."""
+"""The other road users and the traffic lights, as they truly are."""
 
 import math
-from typing import NamedTuple
+from collections.abc import Sequence
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
 from drive_stack.core.arrays import Array
-from drive_stack.datasets.agents import WIDTH, YAW, Agent, X, Y
-
-ROUNDING = 1e-6  # s
+from drive_stack.core.planar import Pose
+from drive_stack.core.traffic import Colour
+from drive_stack.datasets.agents import ROUNDING, WIDTH, YAW, Agent, Cycle, X, Y
 
 
 class Snapshot(NamedTuple):
     """Who is there at one time."""
 
-    agents: Array  # (N,) places in the scenario's list of agents
+    agents: Array  # (N,) places in the traffic's list of agents
     boxes: Array  # (N, 5) in the map frame
 
 
-class Traffic:
+class Traffic(Protocol):
+    """Times are asked for in order, at multiples of the scenario's interval or of a sensor's period."""
+
+    @property
+    def agents(self) -> Sequence[Agent]:
+        """Everyone who has been in a snapshot, and perhaps others."""
+
+    def follow(self, time: float, car: Pose) -> None:
+        """Go on to a time, at which the car's centre has a pose. Call it at every step."""
+
+    def at(self, time: float) -> Snapshot: ...
+
+    def colour(self, light: str, time: float) -> Colour: ...
+
+
+class Replay:
     """Replays agents, which do not react. One that is there at time 0 came in a straight line at its speed."""
 
-    def __init__(self, agents: tuple[Agent, ...], interval: float) -> None:
-        self._interval = interval
+    def __init__(self, agents: tuple[Agent, ...], interval: float, lights: dict[str, Cycle]) -> None:
+        self.agents, self._interval, self._lights = agents, interval, dict(lights)
         counts = np.array([len(agent.boxes) for agent in agents], int)
         self._boxes = np.concatenate([np.empty((0, WIDTH + 1)), *(agent.boxes for agent in agents)])
         self._first, self._last = np.cumsum(counts) - counts, counts - 1
@@ -35,6 +51,16 @@ class Traffic:
     def delay(self, agent: int, start: float) -> None:
         """Have an agent wait at its first box until a time, which may be infinite."""
         self._start[agent] = start
+
+    def switch(self, light: str, cycle: Cycle, start: float) -> None:
+        """Begin another cycle at a time."""
+        self._lights[light] = cycle._replace(start=start)
+
+    def follow(self, time: float, car: Pose) -> None:
+        """The car makes no difference."""
+
+    def colour(self, light: str, time: float) -> Colour:
+        return self._lights[light].at(time) if light in self._lights else Colour.UNKNOWN
 
     def at(self, time: float) -> Snapshot:
         there = np.flatnonzero((self._appears <= time + ROUNDING) & (time - ROUNDING <= self._vanishes))

@@ -8,21 +8,27 @@ import shapely
 
 from drive_stack.core.arrays import Array
 from drive_stack.core.planar import Pose
-from drive_stack.datasets.agents import LENGTH, WIDTH, YAW, X, Y
+from drive_stack.datasets.agents import LENGTH, ROUNDING, WIDTH, YAW, X, Y
 from drive_stack.maps.lane_map import LaneMap
-from drive_stack.simulation.traffic import ROUNDING, Snapshot
+from drive_stack.simulation.blame import blame_for
+from drive_stack.simulation.lights import RedLightWatch
+from drive_stack.simulation.traffic import Snapshot
 from drive_stack.simulation.world import World
 
 ENGAGE_LIMIT = 5.0  # s after time 0
 REASON_WAIT = 0.2  # s; live, the gate's reason may come a little after the news that it let go
+STUCK_TIME, HEADWAY = 120.0, 2.0  # s in which the car must cover so many metres, unless its goal has a time
 SEAM = 0.15  # m; a gap between lanes of less than twice this is road
 CORNERS = np.array([1 + 1j, -1 + 1j, -1 - 1j, 1 - 1j]) / 2
 
 
 class Verdict(NamedTuple):
-    name: Literal["goal reached", "collision", "off the road", "disengaged", "never engaged", "out of time"]
+    name: Literal[
+        "goal reached", "collision", "off the road", "red light", "stuck", "disengaged", "never engaged", "out of time"
+    ]
     failure: str = ""  # what went wrong, in a line; empty if nothing did
-    agent: int | None = None  # the one that was hit, by its place in the scenario's list
+    agent: int | None = None  # the one that was hit, by its place in the traffic's list
+    at_fault: bool = False  # whether a collision was the car's own doing
 
 
 class Judge:
@@ -32,6 +38,9 @@ class Judge:
         self._has_driven = False
         self._let_go: float | None = None  # when the gate disengaged
         self._reason = ""
+        self._watch = RedLightWatch(world.lights, world.traffic)
+        self._headway = 0.0, world.centre  # when and where the car last got on
+        self.red_lights: list[str] = []  # a line for each that was run
         self.least_gap = math.inf  # m between the car's body and any other
 
     def of_gate(self, engaged: bool, reason: str) -> Verdict | None:
@@ -44,31 +53,46 @@ class Judge:
             return self._disengaged()
         return self._never_engaged() if not self._has_driven and time >= ENGAGE_LIMIT else None
 
-    def of_scene(self, time: float, traffic: Snapshot) -> Verdict | None:
-        """Call at each of the scenario's intervals. A contact counts even at the moment of reaching the goal."""
+    def of_scene(self, time: float, traffic: Snapshot, stopping_for: str) -> Verdict | None:
+        """Call at each of the scenario's intervals. A contact counts even at the moment of reaching the goal.
+
+        A red light that was run fails the drive, but does not end it.
+        """
         world, scenario = self._world, self._world.scenario
         centre, speed = world.centre, world.speed
         body, *others = outlines(np.vstack([(*centre, world.vehicle.length, world.vehicle.width), traffic.boxes]))
         gaps = shapely.distance(body, others)
         self.least_gap = min(self.least_gap, gaps.min(initial=math.inf))
-        moment = f"at {time:.1f} s and {speed:.1f} m/s"
+        self.red_lights += self._watch.observe(time, centre.compose(Pose(world.vehicle.length / 2)))
+        moment = f"at {time:.1f} s and {speed:.1f} m/s" + (stopping_for and f", stopping for {stopping_for}")
         if self._let_go is not None:
             moment += f", after {self._disengaged().failure}"
         if self.least_gap == 0:
             hit = int(gaps.argmin())
-            agent = scenario.agents[traffic.agents[hit]]
-            side = _side(centre, shapely.intersection(body, others[hit]).centroid, world.vehicle.length)
-            failure = f"collision with {agent.kind.name.lower()} {agent.name} {side}, {moment}"
-            return Verdict("collision", failure, int(traffic.agents[hit]))
+            return self._collision(traffic, hit, shapely.intersection(body, others[hit]).centroid, moment)
         if self._edges.intersects(body):
             return Verdict("off the road", f"the body crossed the edge of the road {moment}")
         if self._let_go is not None:
             return self._disengaged() if time >= scenario.time_limit - ROUNDING else None
         if self._has_driven and scenario.goal.reached(time, centre, speed):
-            return Verdict("goal reached")
+            return Verdict("red light", "; ".join(self.red_lights)) if self.red_lights else Verdict("goal reached")
+        if self._is_stuck(time, centre):
+            return Verdict("stuck", f"the car had stood for {STUCK_TIME:.0f} s {moment}")
         if time < scenario.time_limit - ROUNDING:
             return None
         return self._out_of_time(moment) if self._has_driven else self._never_engaged()
+
+    def _collision(self, traffic: Snapshot, hit: int, contact: shapely.Point, moment: str) -> Verdict:
+        world, place = self._world, int(traffic.agents[hit])
+        blame = blame_for(world, Pose(contact.x, contact.y), traffic.boxes[hit, YAW])
+        agent, fault = world.traffic.agents[place], "the car's fault" if blame.at_fault else "not the car's fault"
+        failure = f"collision with {agent.kind.name.lower()} {agent.name} {blame.side}, {moment}: {fault}"
+        return Verdict("collision", failure, place, blame.at_fault)
+
+    def _is_stuck(self, time: float, centre: Pose) -> bool:
+        if math.dist(centre[:2], self._headway[1][:2]) > HEADWAY:
+            self._headway = time, centre
+        return time - self._headway[0] > STUCK_TIME and not any(each.time for each in self._world.scenario.goal.targets)
 
     def _out_of_time(self, moment: str) -> Verdict:
         centre, targets = shapely.Point(self._world.centre[:2]), self._world.scenario.goal.targets
@@ -91,7 +115,9 @@ def outlines(boxes: Array) -> Array:
 
 
 def road_surface(lane_map: LaneMap) -> shapely.Geometry:
-    lanes = shapely.make_valid([shapely.Polygon(lane.outline) for lane in lane_map.lanes.values()])
+    lanes = shapely.make_valid(
+        list(map(shapely.Polygon, [*(lane.outline for lane in lane_map.lanes.values()), *lane_map.paved]))
+    )
     return shapely.union_all(shapely.buffer(lanes, SEAM, join_style="mitre")).buffer(-SEAM, join_style="mitre")
 
 
@@ -104,10 +130,3 @@ def road_edges(lane_map: LaneMap) -> shapely.Geometry:
     edges = road_surface(lane_map).boundary.difference(shapely.MultiLineString(ends).buffer(2 * SEAM))
     shapely.prepare(edges)
     return edges
-
-
-def _side(centre: Pose, contact: shapely.Point, length: float) -> str:
-    ahead, left, _ = centre.inverse().compose(Pose(contact.x, contact.y))
-    if abs(ahead) > length / 3:
-        return "at the front" if ahead > 0 else "at the rear"
-    return "on the left" if left > 0 else "on the right"

@@ -168,7 +168,7 @@ def test_a_map_of_latitudes_takes_the_given_origin_and_never_guesses_one_for_tra
     ("old", "new", "cause"),
     [
         ("</osm>", "", "not valid XML"),
-        ("osm>", "svg>", "neither a Lanelet2 map nor"),
+        ("osm>", "svg>", "not a Lanelet2, CommonRoad or SUMO map"),
         ('v="lanelet"', 'v="route"', "holds no lanelets"),
         ('<relation id="1"', '<relation action="delete" id="1"', "holds no lanelets"),
         ('<node id="101"', '<node id="7"', "lanelet 1 refers to '101'"),

@@ -34,7 +34,7 @@ def test_a_file_saved_on_windows_reads_the_same(scenario_file):
     [
         ({"timelimit": 5}, "timelimit"),
         ({"time_limit": 0}, "time_limit: .*greater than 0"),
-        ({"map": "city"}, r"city: no such file.*\(town\)"),
+        ({"map": "city"}, r"city: no such file.*\(avenue, town\)"),
         ({"start": {"x": 1, "y": 2}}, "start.yaw"),
         ({"start": {"x": math.inf, "y": 2, "yaw": 0}}, "start.x"),
         ({"start": {"x": 1, "y": 2, "yaw": 0, "speed": -1}}, "start.speed"),

@@ -10,10 +10,12 @@
     ground: "#e8eee4", verge: "#d3d8d6", road: "#4b5361", paint: "#e9edf2", goal: "#34d399", car: "#3b82f6",
     estimate: "#0ff0e0", plan: "#7cb8ff", forecast: "#ffa94d", blind: "#f5c52e", failure: "#e11d48", ink: "#1c2430",
     VEHICLE: "#f1f3f6", UNKNOWN: "#b9c0ca", CYCLIST: "#c084fc", PEDESTRIAN: "#f472b6",
+    RED: "#ff3b30", AMBER: "#ffb300", GREEN: "#22e06b",
   };
   const KEY = {
     car: "the car", estimate: "its own estimate", plan: "plan", forecast: "forecasts, bolder if likelier",
     PEDESTRIAN: "pedestrian", CYCLIST: "cyclist", blind: "driven without GNSS", goal: "goal",
+    RED: "a stop line, in its light's colour",
   };
   const end = drive.ego.at(-1)[0];
   let time = 0, playing = false, whole = false;
@@ -95,12 +97,20 @@
     stroke(path([[middle(a, b), middle(c, d)]]), COLOUR.paint, length(a, b), {dash: [0, .25, .5, .25], cap: "butt"});
   }
 
+  const latest = changes => changes?.[lastBefore(changes, time)]?.[1];
+
+  function drawStopLine({ends, light, sign}) {
+    const colour = light ? COLOUR[latest(drive.lights[light]) ?? "UNKNOWN"] : COLOUR.paint;
+    stroke(path([ends]), colour, light ? 0.7 : 0.4, {dash: !light && sign === "YIELD" ? [0.5, 0.3] : [], cap: "butt"});
+  }
+
   function drawMap() {
     stroke(road, COLOUR.verge, 5.5);
     fill(road, COLOUR.road);
     stroke(solid, COLOUR.paint, 0.13, {alpha: 0.8});
     stroke(dashed, COLOUR.paint, 0.13, {alpha: 0.8, dash: [2, 3], cap: "butt"});
     drive.crosswalks.filter(corners => corners.length === 4).forEach(drawZebra);
+    drive.stop_lines.forEach(drawStopLine);
     stroke(road, "#ffffff", 0.25);
     fill(goal, COLOUR.goal, 0.35);
     stroke(goal, COLOUR.goal, 0.2);
@@ -195,6 +205,7 @@
     let left = label(`${time.toFixed(1)} s`, 12, 12);
     left = label(`${(speed * 3.6).toFixed(0)} km/h`, left, 12);
     left = label(estimate ? `position error ${(estimate[3] * 100).toFixed(0)} cm` : "not localised", left, 12);
+    if (latest(drive.stops)) left = label(`stopping for ${latest(drive.stops)}`, left, 12);
     if (drive.outages.some(([from, to]) => from <= time && time < to)) label("no GNSS", left, 12, COLOUR.blind);
     if (time >= end && drive.failure) label(drive.failure, 12, 52, COLOUR.failure, "#ffffff");
     if (time >= end && !drive.failure) label("goal reached", 12, 52, COLOUR.goal);
