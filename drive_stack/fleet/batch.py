@@ -3,7 +3,7 @@
 import multiprocessing
 import os
 import traceback
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import ProcessPoolExecutor, as_completed
 from concurrent.futures.process import BrokenProcessPool
 from pathlib import Path
@@ -16,8 +16,11 @@ from drive_stack.core.threads import use_one_thread
 from drive_stack.fleet.results import REPORT, Job, Summary, result_folder, write_result
 
 
-def run_batch(job: Job, inputs: list[Path], output: Path) -> bool:
-    """Write `output/<input's stem>/` for each input, and an index page for many. Says whether all succeeded."""
+def run_batch(job: Job, inputs: list[Path], output: Path, show: Callable[[Path, Summary], None] | None = None) -> bool:
+    """Write `output/<input's stem>/` for each input, and an index page for many. Says whether all succeeded.
+
+    `show` is called in this process with each input and its summary, as they finish.
+    """
     sources: dict[Path, Path] = {}
     for source in inputs:
         other = sources.setdefault(result_folder(source, output), source)
@@ -30,9 +33,13 @@ def run_batch(job: Job, inputs: list[Path], output: Path) -> bool:
         _run_all(job, sources), total=len(sources), console=console, transient=True, disable=quiet
     ):
         summaries[folder] = summary
+        if show:
+            show(sources[folder], summary)
         failure = summary.get("failure")
         line = f"{sources[folder]}: {failure}" if failure else f"{sources[folder]} -> {folder}"
         console.print(line, style="red" if failure else None)
+        if summary.get("warning"):
+            console.print(f"{sources[folder]}: {summary['warning']}", style="yellow")
     if len(sources) > 1:
         _write_index(output, {folder: summaries[folder] for folder in sources})
     return not any(summary.get("failure") for summary in summaries.values())
@@ -70,7 +77,10 @@ def _run_one(job: Job, source: Path, folder: Path) -> Summary:
 def _write_index(output: Path, summaries: dict[Path, Summary]) -> None:
     from drive_stack.reports.page import render, write_page
 
-    rows = [{"input": folder.name, **summary} for folder, summary in summaries.items()]
+    rows = [
+        {"input": folder.name, **{name: value for name, value in summary.items() if not isinstance(value, list)}}
+        for folder, summary in summaries.items()
+    ]
     links = [
         f"{folder.name}/{REPORT}" if summary.get("written", True) and (folder / REPORT).exists() else None
         for folder, summary in summaries.items()

@@ -9,7 +9,7 @@ from typing import Any
 
 from drive_stack.core.errors import InputError
 
-Summary = dict[str, Any]  # flat; text under "failure" means that the job ran, and that its outcome is bad
+Summary = dict[str, Any]  # text under "failure" means that the job ran with a bad outcome; under "warning", a caveat
 Job = Callable[[Path, Path], Summary]  # (input, an empty folder for its files)
 SUMMARY, REPORT = "summary.json", "report.html"
 
