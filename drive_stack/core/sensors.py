@@ -37,6 +37,7 @@ class WheelSample(NamedTuple):
     turn_rate: float = 0.0  # rad/s about z
     speed_variance: float = 0.0
     turn_rate_variance: float = -1.0
+    lateral_speed: float = 0.0  # m/s along y; not fused, but it shows a twist that is in the wrong axes
 
 
 class SteeringSample(NamedTuple):

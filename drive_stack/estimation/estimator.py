@@ -11,8 +11,9 @@ from drive_stack.core.sensors import GnssFix, ImuSample, InitialPose, Measuremen
 from drive_stack.core.state import Estimate, Health
 from drive_stack.core.vehicle import Vehicle
 from drive_stack.estimation.clock import Clock
-from drive_stack.estimation.health import calibration, sensor_details, why_unfit
+from drive_stack.estimation.health import sensor_details, why_unfit
 from drive_stack.estimation.intake import Intake
+from drive_stack.estimation.internals import calibration, internals
 from drive_stack.estimation.output import estimate_of
 from drive_stack.estimation.parameters import (
     EstimatorParameters,
@@ -21,7 +22,7 @@ from drive_stack.estimation.parameters import (
     SteeringParameters,
     WheelParameters,
 )
-from drive_stack.estimation.records import Outcome, Sensor
+from drive_stack.estimation.records import Outcome, Sensor, first_belief
 from drive_stack.estimation.timeline import Timeline
 
 
@@ -40,8 +41,10 @@ class Estimator:
         plane: MapPlane | None,
     ) -> None:
         self._parameters = estimator
-        self._clock, self._timeline = Clock(estimator.history), Timeline(estimator.history)
-        self._intake = intake = Intake(vehicle, imu, gnss, wheel, frames, plane)
+        self._given = {"wheel_scale": wheel.scale, "steering_offset": steering.offset}
+        belief = first_belief(estimator.filter == "ukf", vehicle.understeer)
+        self._clock, self._timeline = Clock(estimator.history), Timeline(estimator.history, belief)
+        self._intake = intake = Intake(vehicle, imu, gnss, wheel, steering, frames, plane)
         self._routes: dict[type, tuple[Sensor, float, Callable[[Any, float], bytes | Outcome]]] = {
             ImuSample: (Sensor.IMU, imu.delay, intake.imu),
             WheelSample: (Sensor.WHEEL, wheel.delay, intake.wheel),
@@ -88,7 +91,11 @@ class Estimator:
         if estimate is None:
             return Health(now, False, "waiting for the sensors", details)
         reason = why_unfit(belief, estimate, silence, self._parameters.max_position_sigma)
-        return Health(now, not reason, reason, details | calibration(belief))
+        return Health(now, not reason, reason, details | calibration(belief, **self._given))
+
+    def internals(self) -> dict[str, float]:
+        """The latest innovations and the learnt errors of the sensors, each with its standard deviation."""
+        return internals(self._timeline.newest(), **self._given)
 
     def _insert(self, sensor: Sensor, time: float, packed: bytes | Outcome) -> None:
         if isinstance(packed, bytes) and self._timeline.insert(time, sensor, packed):

@@ -6,13 +6,13 @@ from collections.abc import Mapping
 from drive_stack.core.arrays import Array
 from drive_stack.core.state import Estimate
 from drive_stack.estimation import states as s
-from drive_stack.estimation.records import Outcome, Sensor
+from drive_stack.estimation.records import Belief, Outcome, Sensor
 
 STALE = 0.5  # s without a sample, beyond the usual time between two
 LARGEST_YAW_SIGMA = 0.1  # rad
 LARGEST_SPEED_SIGMA = 0.5  # m/s
 LARGEST_SCALE_ERROR = 0.15  # no tyre explains more
-DISPUTE = 1.0  # s of refused fixes that put in doubt a pose which fixes have not borne out
+DISPUTE = 1.0  # s of refused fixes that put a pose in doubt, if none had borne it out or the steering is refused too
 
 REFUSALS = {
     Outcome.INVALID: "a value or variance is not a possible number",
@@ -44,8 +44,9 @@ def why_unfit(beliefs: Array, estimate: Estimate, silence: float, max_position_s
         return "waiting for a GNSS fix or an initial pose"
     if belief["now"] < belief["suspect_until"]:
         return "the pose jumped to fixes that it had long refused"
-    refusing = belief["last_outcome"][Sensor.GNSS] == Outcome.OUTLIER and not belief["confirmed"]
-    if refusing and belief["now"] - belief["refused_since"][Sensor.GNSS] > DISPUTE:
+    if belief["gear"]["reverse"]:
+        return "the vehicle seems to reverse, though its wheel speed is positive"
+    if _is_disputed(belief, Sensor.GNSS) and (not belief["confirmed"] or _is_disputed(belief, Sensor.STEERING)):
         return "the fixes disagree with the pose"
     if abs(scale := belief["state"][s.WHEEL_SCALE]) > LARGEST_SCALE_ERROR:
         return f"the wheel speed is {scale:+.0%} off the other sensors: check its units, and that the wheels grip"
@@ -57,6 +58,11 @@ def why_unfit(beliefs: Array, estimate: Estimate, silence: float, max_position_s
         if not variance <= limit**2:
             return f"the {name} is uncertain by {math.sqrt(variance):.2f} {unit}, more than {limit:g}"
     return ""
+
+
+def _is_disputed(belief: Belief, sensor: Sensor) -> bool:
+    refused = belief["last_outcome"][sensor] == Outcome.OUTLIER
+    return bool(refused and belief["now"] - belief["refused_since"][sensor] > DISPUTE)
 
 
 def _largest_variance(covariance: Array) -> float:
@@ -94,15 +100,6 @@ def sensor_details(
             details[f"{name}.reasons"] = "; ".join(reasons)
         if assumed.get(sensor):
             details[f"{name}.mount"] = "assumed to be zero"
+    if belief["gear"]["reversals"]:
+        details["wheel.sign"] = "missing: the speed was positive in reverse, so the gear is inferred"
     return details
-
-
-def calibration(beliefs: Array) -> dict[str, float]:
-    """What the filter has learnt about the sensors."""
-    state = beliefs["state"][0]
-    return {
-        "gyro_bias": float(state[s.GYRO_BIAS_Z]),
-        "wheel_scale": float(1 + state[s.WHEEL_SCALE]),
-        "steering_offset": float(state[s.STEERING_OFFSET]),
-        "lag_behind_gnss": float(state[s.LAG]),
-    }

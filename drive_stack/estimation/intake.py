@@ -5,12 +5,20 @@ import math
 import numpy as np
 from scipy.spatial.transform import Rotation
 
+from drive_stack.core.arrays import Array
 from drive_stack.core.declaration import is_set
 from drive_stack.core.frames import FrameTree
 from drive_stack.core.geodesy import MapPlane
 from drive_stack.core.sensors import GnssFix, ImuSample, InitialPose, SteeringSample, WheelSample
 from drive_stack.core.vehicle import Vehicle
-from drive_stack.estimation.parameters import GnssParameters, ImuParameters, Mount, TurnedMount, WheelParameters
+from drive_stack.estimation.parameters import (
+    GnssParameters,
+    ImuParameters,
+    Mount,
+    SteeringParameters,
+    TurnedMount,
+    WheelParameters,
+)
 from drive_stack.estimation.records import Outcome, Sensor, pack_mount, pack_reading
 
 NO_MOUNT = pack_mount(0, 0, 0, *np.eye(3).ravel(), 1)
@@ -32,6 +40,7 @@ class Intake:
         imu: ImuParameters,
         gnss: GnssParameters,
         wheel: WheelParameters,
+        steering: SteeringParameters,
         frames: FrameTree,
         plane: MapPlane | None,
     ) -> None:
@@ -40,6 +49,8 @@ class Intake:
         self._vehicle, self._frames = vehicle, frames
         self._given = {Sensor.IMU: imu.mount, Sensor.GNSS: gnss.mount, Sensor.WHEEL: wheel.mount}
         self._fix_variance, self._wheel_variance = gnss.sigma**2, wheel.sigma**2
+        self._gate = -2 * math.log(1 - gnss.gate)  # the quantile of χ² with two degrees of freedom
+        self._wheel_scale, self._steering_offset = wheel.scale, steering.offset
         self._mounts: dict[Sensor, tuple[str, int, bytes]] = {}
 
     def imu(self, sample: ImuSample, time: float) -> bytes | Outcome:
@@ -48,8 +59,8 @@ class Intake:
         return reading + self._mount(Sensor.IMU, frame)
 
     def wheel(self, sample: WheelSample, time: float) -> bytes | Outcome:
-        _, frame, speed, rate, variance, rate_variance = sample
-        variance = variance or self._wheel_variance
+        _, frame, speed, rate, variance, rate_variance, _ = sample
+        speed, variance = speed / self._wheel_scale, variance or self._wheel_variance
         reading = pack_reading(Sensor.WHEEL, time, speed, rate, 0, *UNUSED, variance, rate_variance, 0, *UNUSED)
         return reading + self._mount(Sensor.WHEEL, frame)
 
@@ -57,14 +68,14 @@ class Intake:
         vehicle = self._vehicle
         if not is_set(vehicle.wheelbase) or (sample.at_steering_wheel and not is_set(vehicle.steering_ratio)):
             return Outcome.NO_GEOMETRY
-        angle = vehicle.road_wheel_angle(sample)
+        angle = vehicle.road_wheel_angle(sample) - self._steering_offset
         return pack_reading(Sensor.STEERING, time, angle, vehicle.wheelbase, 0, *UNUSED * 3) + NO_MOUNT
 
     def fix(self, fix: GnssFix, time: float) -> bytes | Outcome:
         if not fix.has_fix or fix.latitude == fix.longitude == 0:
             return Outcome.NO_FIX
         east, north, up = fix.variance
-        if not (abs(fix.latitude) <= 90 and abs(fix.longitude) <= 360 and east >= 0 and north >= 0):
+        if not (is_a_place(fix) and east >= 0 and north >= 0):
             return Outcome.INVALID
         if max(east, north) >= LARGEST_VARIANCE:
             return Outcome.NOT_MEASURED
@@ -76,7 +87,7 @@ class Intake:
         if not math.hypot(x, y) < FARTHEST:
             return Outcome.INVALID
         z = fix.altitude - self.plane.altitude if has_height else math.nan
-        reading = pack_reading(Sensor.GNSS, time, x, y, z, *UNUSED, east, north, up, *UNUSED)
+        reading = pack_reading(Sensor.GNSS, time, x, y, z, self._gate, 0, 0, east, north, up, *UNUSED)
         return reading + self._mount(Sensor.GNSS, fix.frame)
 
     def initial_pose(self, initial: InitialPose, time: float) -> bytes | Outcome:
@@ -91,19 +102,28 @@ class Intake:
     def _mount(self, sensor: Sensor, frame: str) -> bytes:
         known = self._mounts.get(sensor)
         if known is None or known[0] != frame or known[1] != self._frames.version:
-            known = self._mounts[sensor] = frame, self._frames.version, self._look_up(sensor, frame)
+            place, rotation, self.assumed[sensor] = mount_of(self._given[sensor], self._frames, frame)
+            packed = pack_mount(*place, *rotation.T.ravel(), not self.assumed[sensor])
+            known = self._mounts[sensor] = frame, self._frames.version, packed
         return known[2]
 
-    def _look_up(self, sensor: Sensor, frame: str) -> bytes:
-        """Each number that the parameters give overrides TF's."""
-        given: Mount = self._given[sensor]
-        from_tf = self._frames.base_from(frame or self._frames.names.base)
-        matrix = np.eye(4) if from_tf is None else from_tf
-        place, rotation = np.array([given.x, given.y, given.z]), matrix[:3, :3]
-        angles = np.array([given.roll, given.pitch, given.yaw] if isinstance(given, TurnedMount) else [math.nan] * 3)
-        self.assumed[sensor] = from_tf is None and bool(np.isnan([*place, *angles]).all())
-        if not np.isnan(angles).all():
-            of_tf = Rotation.from_matrix(rotation).as_euler("xyz")
-            rotation = Rotation.from_euler("xyz", np.where(np.isnan(angles), of_tf, angles)).as_matrix()
-        place = np.where(np.isnan(place), matrix[:3, 3], place)
-        return pack_mount(*place, *rotation.T.ravel(), not self.assumed[sensor])
+
+def is_a_place(fix: GnssFix) -> bool:
+    on_earth = abs(fix.latitude) <= 90 and abs(fix.longitude) <= 360
+    return fix.has_fix and on_earth and not fix.latitude == fix.longitude == 0
+
+
+def mount_of(given: Mount, frames: FrameTree, frame: str) -> tuple[Array, Array, bool]:
+    """A sensor's place (3,) and rotation (3, 3) in base_link, and whether they are only assumed to be zero.
+
+    Each number that the parameters give overrides TF's.
+    """
+    from_tf = frames.base_from(frame or frames.names.base)
+    matrix = np.eye(4) if from_tf is None else from_tf
+    place, rotation = np.array([given.x, given.y, given.z]), matrix[:3, :3]
+    angles = np.array([given.roll, given.pitch, given.yaw] if isinstance(given, TurnedMount) else [math.nan] * 3)
+    assumed = from_tf is None and bool(np.isnan([*place, *angles]).all())
+    if not np.isnan(angles).all():
+        of_tf = Rotation.from_matrix(rotation).as_euler("xyz")
+        rotation = Rotation.from_euler("xyz", np.where(np.isnan(angles), of_tf, angles)).as_matrix()
+    return np.where(np.isnan(place), matrix[:3, 3], place), rotation, assumed

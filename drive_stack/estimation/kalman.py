@@ -1,33 +1,29 @@
-"""The algebra of a Kalman filter, in place, for any number of states n. It knows nothing of vehicles.
+"""The algebra of every Kalman filter here, in place, for any number of states n. It knows nothing of vehicles.
 
-Measurements are scalar: one of several independent components is fused after the other, so nothing is inverted.
+A filter hands it a straight line for each model: the linear filter's own, the extended filter's tangent, or the
+unscented filter's fit. Measurements are scalar: one component is fused after the other, so nothing is inverted.
 """
 
 import numpy as np
 
 from drive_stack.core.arrays import Array
-from drive_stack.estimation.compiled import kernel
+from drive_stack.estimation.compiled import kernel, ordered_kernel
 
 
 @kernel
-def propagate(covariance: Array, change: Array) -> None:
-    """P ← F P Fᵀ, where F is the identity plus `change` (m, n) in its first m rows. Zeros of `change` cost nothing."""
+def propagate(covariance: Array, change: Array, noise: Array) -> None:
+    """P ← F P Fᵀ + Q, where F is the identity plus `change` (m, n) in its first m rows, and Q is `noise` (m, m)."""
     moving, size = change.shape
-    product = np.zeros((moving, size))  # change @ P
+    rows = np.dot(change, covariance)  # the first m of F P
     for i in range(moving):
-        for k in range(size):
-            factor = change[i, k]
-            if factor != 0.0:
-                for j in range(size):
-                    product[i, j] += factor * covariance[k, j]
+        for j in range(size):
+            rows[i, j] += covariance[i, j]
+    corner = np.dot(rows, change.T)
     for i in range(moving):
         for j in range(i + 1):
-            total = covariance[i, j] + product[i, j] + product[j, i]
-            for k in range(size):
-                total += product[i, k] * change[j, k]
-            covariance[i, j] = covariance[j, i] = total
+            covariance[i, j] = covariance[j, i] = rows[i, j] + corner[i, j] + noise[i, j]
         for j in range(moving, size):
-            covariance[i, j] = covariance[j, i] = covariance[i, j] + product[i, j]
+            covariance[i, j] = covariance[j, i] = rows[i, j]
 
 
 @kernel
@@ -47,26 +43,57 @@ def project(covariance: Array, gradient: Array, cross: Array) -> float:
     return variance
 
 
-@kernel
-def update(state: Array, covariance: Array, gradient: Array, residual: float, noise: float) -> None:
-    """x ← x + K·residual, and P ← (I − K h) P (I − K h)ᵀ + K R Kᵀ, which stays positive under rounding."""
-    size = len(state)
-    cross = np.empty(size)
-    weight = 1.0 / (project(covariance, gradient, cross) + noise)
+@ordered_kernel
+def update(state: Array, covariance: Array, gradient: Array, residual: float, noise: float) -> float:
+    """x ← x + K·residual, and P ← (I − K h) P (I − K h)ᵀ + K R Kᵀ, which stays positive under rounding.
+
+    Returns the variance that the residual was expected to have.
+    """
+    size, scratch = len(state), np.empty((3, len(state)))
+    cross, gain, leftover = scratch[0], scratch[1], scratch[2]
+    variance = project(covariance, gradient, cross) + noise
+    for j in range(size):
+        gain[j] = cross[j] / variance
+        state[j] += gain[j] * residual
+        leftover[j] = -gain[j] * noise
+    for i in range(size):  # h (P − K h P) − R Kᵀ, which is zero but for the rounding that it is there to undo
+        factor, own = gradient[i], gain[i]
+        if factor != 0.0:
+            for j in range(size):
+                leftover[j] += factor * (covariance[i, j] - own * cross[j])
     for i in range(size):
-        gain = cross[i] * weight
-        state[i] += gain * residual
-        leftover = -gain * noise  # of ((I − K h) P hᵀ − K R)ᵢ, which is zero but for rounding
+        own = gain[i]
         for j in range(size):
-            covariance[i, j] -= gain * cross[j]
-            leftover += covariance[i, j] * gradient[j]
+            covariance[i, j] = (covariance[i, j] - own * cross[j]) - own * leftover[j]
+    return variance
+
+
+@kernel
+def update_jointly(state: Array, covariance: Array, slope: Array, residual: Array, noise: Array) -> float:
+    """Fuse m components with the slope H (m, n), whose errors have the covariance R (m, m). All five are changed.
+
+    Gaussian elimination of R leaves components that are independent. Returns rᵀ (H P Hᵀ + R)⁻¹ r.
+    """
+    (count, size), before, squared = slope.shape, state.copy(), 0.0
+    for i in range(count):
+        for k in range(i + 1, count):
+            if noise[k, i] != 0.0 and noise[i, i] > 0.0:
+                share = noise[k, i] / noise[i, i]
+                residual[k] -= share * residual[i]
+                for j in range(count):
+                    noise[k, j] -= share * noise[i, j]
+                for j in range(size):
+                    slope[k, j] -= share * slope[i, j]
+        innovation = residual[i]
         for j in range(size):
-            covariance[i, j] -= leftover * weight * cross[j]
+            innovation -= slope[i, j] * (state[j] - before[j])
+        squared += innovation**2 / update(state, covariance, slope[i], innovation, max(noise[i, i], 0.0))
+    return squared
 
 
 @kernel
 def symmetrize(covariance: Array) -> None:
-    """Updates leave P unsymmetric by rounding, and `propagate`, which reads only half of it, would let that grow."""
+    """Updates leave P unsymmetric by rounding, which must not build up."""
     for i in range(len(covariance)):
         for j in range(i):
             covariance[i, j] = covariance[j, i] = (covariance[i, j] + covariance[j, i]) / 2

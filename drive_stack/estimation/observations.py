@@ -44,9 +44,14 @@ class Observation(NamedTuple):
 
 
 @kernel
+def is_linear(what: Observation) -> bool:
+    return what.model in (Model.GYRO, Model.ACCELEROMETER)
+
+
+@kernel
 def observe(what: Observation, state: Array, arm: Vector, gradient: Array) -> float:
     model, axis, place, given, wheelbase = what
-    if model in (Model.GYRO, Model.ACCELEROMETER):
+    if is_linear(what):
         first = s.GYRO_X if model == Model.GYRO else s.FORCE_X
         accumulate(gradient, first, axis)
         return dot(axis, read(state, first))

@@ -7,25 +7,28 @@ import numpy as np
 
 from drive_stack.core.arrays import Array
 from drive_stack.core.state import Estimate, Motion
-from drive_stack.estimation import ekf
+from drive_stack.estimation import kalman
 from drive_stack.estimation.compiled import entry, kernel
 from drive_stack.estimation.fusion.receiver import unseen_error
-from drive_stack.estimation.observations import Model, Observation
-from drive_stack.estimation.states import TILT_Y, TILT_Z
+from drive_stack.estimation.observations import Model, Observation, observe
+from drive_stack.estimation.records import Belief
+from drive_stack.estimation.states import SIZE, TILT_Y, TILT_Z
 from drive_stack.estimation.vectors import AXES, ZERO, cross, minus, read, write
 
 # Places in the flat result of `describe`.
 STAMP, PLACED, VELOCITY, TURN_RATE = 0, 1, 2, 5
 ODOM_POSITION, ODOM_ORIENTATION, MAP_POSITION, MAP_ORIENTATION, LENGTH = 8, 11, 15, 18, 22
-POSE, TWIST = 0, 1
+POSE, TWIST, ODOM_POSE = 0, 1, 2
+ROLL, YAW = 3, 5  # places in a pose's covariance
 
 
 def estimate_of(belief: Array) -> Estimate:
-    numbers, covariances = np.empty(LENGTH), np.empty((2, 6, 6))
+    numbers, covariances = np.empty(LENGTH), np.zeros((3, 6, 6))
     describe(belief, numbers, covariances)
     n: Any = tuple(numbers.tolist())
     twist, spread = (n[VELOCITY:TURN_RATE], n[TURN_RATE:ODOM_POSITION]), covariances[TWIST]
-    local = Motion(n[STAMP], n[ODOM_POSITION:ODOM_ORIENTATION], n[ODOM_ORIENTATION:MAP_POSITION], *twist, None, spread)
+    pose = n[ODOM_POSITION:ODOM_ORIENTATION], n[ODOM_ORIENTATION:MAP_POSITION]
+    local = Motion(n[STAMP], *pose, *twist, covariances[ODOM_POSE], spread)
     if not n[PLACED]:
         return Estimate(local, None)
     pose = n[MAP_POSITION:MAP_ORIENTATION], n[MAP_ORIENTATION:]
@@ -35,10 +38,13 @@ def estimate_of(belief: Array) -> Estimate:
 @entry
 def describe(beliefs: Array, numbers: Array, covariances: Array) -> None:
     belief, means = beliefs[0], np.empty((2, 6))
-    ekf.expect_jointly(belief, vector_pair(Model.POSITION, Model.ATTITUDE), means[POSE], covariances[POSE])
-    ekf.expect_jointly(belief, vector_pair(Model.VELOCITY, Model.TURN_RATE), means[TWIST], covariances[TWIST])
+    expect_jointly(belief, vector_pair(Model.POSITION, Model.ATTITUDE), means[POSE], covariances[POSE])
+    expect_jointly(belief, vector_pair(Model.VELOCITY, Model.TURN_RATE), means[TWIST], covariances[TWIST])
     for axis in range(3):
         covariances[POSE, axis, axis] += unseen_error(belief)
+        covariances[ODOM_POSE, axis, axis] = belief.odom_drift[0] ** 2
+        covariances[ODOM_POSE, ROLL + axis, ROLL + axis] = covariances[POSE, ROLL + axis, ROLL + axis]
+    covariances[ODOM_POSE, YAW, YAW] = belief.odom_drift[1] ** 2
     numbers[STAMP], numbers[PLACED] = belief.time, belief.placed
     tilt = 0.0, -belief.state[TILT_Z], belief.state[TILT_Y]  # the vehicle's axes are the body's, turned by this
     for part in range(2):
@@ -49,6 +55,20 @@ def describe(beliefs: Array, numbers: Array, covariances: Array) -> None:
     write_orientation(numbers, ODOM_ORIENTATION, roll, pitch, belief.odom[3])
     write(numbers, MAP_POSITION, read(means[POSE], 0))
     write_orientation(numbers, MAP_ORIENTATION, roll, pitch, yaw)
+
+
+@kernel
+def expect_jointly(belief: Belief, scalars: tuple[Observation, ...], mean: Array, covariance: Array) -> None:
+    """Fill in the values (m,) of m scalars at the mean state, and their covariance (m, m) along their tangents."""
+    gradients, crossed = np.zeros((len(scalars), SIZE)), np.empty(SIZE)
+    for i in range(len(scalars)):
+        mean[i] = observe(scalars[i], belief.state, read(belief.arm, 0), gradients[i])
+        kalman.project(belief.covariance, gradients[i], crossed)
+        for j in range(i + 1):
+            total = 0.0
+            for k in range(SIZE):
+                total += crossed[k] * gradients[j, k]
+            covariance[i, j] = covariance[j, i] = total
 
 
 @kernel

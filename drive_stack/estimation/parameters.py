@@ -36,12 +36,14 @@ class ImuParameters(SensorParameters):
 @dataclass(frozen=True)
 class GnssParameters(SensorParameters):
     sigma: float = parameter(2.5, "Error along east or north of a fix that states no covariance", "m", gt=0, le=500)
+    gate: float = parameter(0.9997, "Probability that a sound fix is not refused as an outlier", ge=0.9, lt=1)
     mount: Mount = Mount()
 
 
 @dataclass(frozen=True)
 class WheelParameters(SensorParameters):
     sigma: float = parameter(0.05, "Noise of a speed that states no covariance", "m/s", gt=0, le=10)
+    scale: float = parameter(1.0, "The wheel speed over the true speed; what is left is learnt", ge=0.5, le=2)
     mount: Mount = Mount()
 
 
@@ -49,10 +51,12 @@ class WheelParameters(SensorParameters):
 class SteeringParameters(SensorParameters):
     """Its geometry is the vehicle's."""
 
+    offset: float = parameter(0.0, "The road wheel angle that is read when driving straight", "rad", ge=-0.3, le=0.3)
+
 
 @dataclass(frozen=True)
 class EstimatorParameters:
-    filter: Literal["ekf"] = parameter("ekf", "The kind of Kalman filter")
+    filter: Literal["ekf", "ukf"] = parameter("ekf", "The kind of Kalman filter: extended or unscented")
     history: float = parameter(1.0, "How late a measurement may arrive and still be fused", "s", ge=0.1, le=10)
     max_position_sigma: float = parameter(
         0.5, "Largest standard deviation of the position with which the pose is fit to drive on", "m", gt=0

@@ -12,7 +12,7 @@ import numpy as np
 
 from drive_stack.core.arrays import Array
 from drive_stack.estimation.compiled import kernel
-from drive_stack.estimation.states import FIRST_STATE, FIRST_VARIANCE, SIZE
+from drive_stack.estimation.states import FIRST_STATE, FIRST_VARIANCE, SIZE, UNDERSTEER
 
 Belief: TypeAlias = Any  # one record of BELIEF
 Sample: TypeAlias = Any  # one record of SAMPLE
@@ -48,6 +48,17 @@ class Outcome(IntEnum):
     CONTRADICTED = 12
 
 
+class Channel(IntEnum):
+    """The scalars whose last innovation is kept, for people to look at."""
+
+    FIX_ALONG = 0
+    FIX_ACROSS = 1
+    WHEEL_SPEED = 2
+    STEERING = 3
+    YAW_RATE = 4
+    ACCELERATION = 5
+
+
 def _numbers(*names: str, shape: tuple[int, ...] = ()) -> list[tuple[str, type, tuple[int, ...]]]:
     return [(name, np.float64, shape) for name in names]
 
@@ -78,6 +89,7 @@ RECEIVER = np.dtype(
     [
         *_numbers("stated", "level", "white", "wander", "timing", "roughness", "count", "aged_at"),
         *_numbers("last_fix", "last_innovation", "last_surprise", "mean_surprise", shape=(2,)),
+        ("beyond_gate", np.int64),  # whether the last fix was
     ]
 )
 
@@ -87,6 +99,17 @@ AGREEMENT = np.dtype(
         *_numbers("since", "speed", "lateral", "said", "felt"),
         *((name, np.complex128) for name in ("force", "slow_force", "slow_wheels")),
     ]
+)
+
+# What tells the gear. The last fix, odom pose and time are those of the latest standstill.
+GEAR = np.dtype(
+    [
+        *_numbers("felt", "stopped_at", "way", "fix_at", "odom_yaw"),
+        *((name, np.complex128) for name in ("fix", "odom")),
+        ("reversals", np.int64),
+        *((name, np.bool_) for name in ("signed", "reverse", "watching")),
+    ],
+    align=True,
 )
 
 BELIEF = np.dtype(
@@ -105,22 +128,26 @@ BELIEF = np.dtype(
         *_numbers("force_count", "recent_wheel_speed", "recent_turn_rate", "recent_acceleration"),
         *_numbers("constrained_at", "moving_at", "suspect_until"),
         *_numbers("odom", shape=(4,)),  # x, y, z, yaw
+        *_numbers("odom_drift", shape=(2,)),  # m and rad, bounds on the standard deviations of its position and yaw
+        *_numbers("innovation", "innovation_variance", "innovation_at", shape=(len(Channel),)),
+        ("gear", GEAR),
         ("alignment", ALIGNMENT),
         ("receiver", RECEIVER),
         ("agreement", AGREEMENT),
-        *((name, np.bool_) for name in ("parked", "wheel_turned", "imu_contradicted", "placed")),
+        *((name, np.bool_) for name in ("unscented", "parked", "wheel_turned", "imu_contradicted", "placed")),
         ("confirmed", np.bool_),  # fixes have lately borne the pose out
     ],
     align=True,
 )
 
 
-def first_belief() -> Array:
+def first_belief(unscented: bool, understeer: float) -> Array:
     """What is known before any sample, as an array of one record."""
     belief = np.zeros(1, BELIEF)
     belief["state"], belief["covariance"], belief["time"] = FIRST_STATE, np.diag(FIRST_VARIANCE), math.nan
-    for name in ("heard_at", "fused_at", "gyro_at", "force_at", "constrained_at", "suspect_until"):
+    for name in ("heard_at", "fused_at", "gyro_at", "force_at", "constrained_at", "suspect_until", "innovation_at"):
         belief[name] = NEVER
+    belief["unscented"], belief["state"][0, UNDERSTEER], belief["gear"]["stopped_at"] = unscented, understeer, NEVER
     return belief
 
 
@@ -128,6 +155,18 @@ def first_belief() -> Array:
 def present(belief: Belief, sensor: Sensor) -> bool:
     """Whether a sensor has been fused lately."""
     return belief.now - belief.fused_at[sensor.value] < SILENCE + belief.interval[sensor.value]
+
+
+@kernel
+def is_inertial(belief: Belief) -> bool:
+    """Whether an accelerometer measures along the vehicle."""
+    return belief.now - belief.force_at[0] < SILENCE
+
+
+@kernel
+def keep_innovation(belief: Belief, channel: int, innovation: float, variance: float) -> None:
+    belief.innovation[channel], belief.innovation_variance[channel] = innovation, variance
+    belief.innovation_at[channel] = belief.now
 
 
 @kernel

@@ -3,19 +3,18 @@
 import math
 
 from drive_stack.core.arrays import Array
-from drive_stack.core.sensors import Vector
-from drive_stack.estimation import ekf, motion
+from drive_stack.estimation import inference, motion
 from drive_stack.estimation import states as s
 from drive_stack.estimation.compiled import entry, kernel
 from drive_stack.estimation.fusion.constraints import constrain
+from drive_stack.estimation.fusion.gear import feel
 from drive_stack.estimation.fusion.gnss import fuse_fix
 from drive_stack.estimation.fusion.imu import fuse_imu
 from drive_stack.estimation.fusion.placement import fuse_initial_pose, lose_track
 from drive_stack.estimation.fusion.readings import follow
 from drive_stack.estimation.fusion.wheels import fuse_steering, fuse_wheel
-from drive_stack.estimation.observations import stretch
+from drive_stack.estimation.odometry import ground_twist, integrate_odometry
 from drive_stack.estimation.records import Belief, Outcome, Sample, Sensor
-from drive_stack.estimation.vectors import ZERO, minus, read
 
 LONGEST_STEP = 0.35  # s
 LONGEST_GAP = 5.0  # s without any sample, after which the vehicle may be anywhere
@@ -24,8 +23,6 @@ INTERVAL_MEMORY = 10  # samples
 INTERVAL_LIMITS = (1e-3, 3.0)  # s
 RECENT = 0.2  # s
 KNOWN_SPEED = 1.0  # m/s, the standard deviation above which a change of speed is news, not acceleration
-
-Twist = tuple[Vector, float, float]
 
 
 @entry
@@ -43,7 +40,8 @@ def step(before: Array, samples: Array, after: Array) -> None:
         twist, speed_known = ground_twist(belief), belief.covariance[s.VX, s.VX] < KNOWN_SPEED**2
         belief.now += seconds / parts
         if seconds > 0.0:
-            ekf.predict(belief, seconds / parts)
+            inference.predict(belief, seconds / parts)
+            feel(belief, seconds / parts)
         if part == parts - 1:
             fuse(belief, sample)
         constrain(belief, seconds / parts)
@@ -104,32 +102,8 @@ def time_interval(belief: Belief, sensor: int) -> None:
 
 
 @kernel
-def ground_twist(belief: Belief) -> Twist:
-    """The velocity of base_link in level axes along the heading, the rate of yaw, and the speed."""
-    state = belief.state
-    rotation, speeds = motion.map_from_body(state), motion.velocity(state, minus(ZERO, read(belief.arm, 0)))
-    heading = state[s.YAW] + state[s.TILT_Y]
-    east, north, up = motion.rotate(rotation, speeds)
-    cos, sin = math.cos(heading), math.sin(heading)
-    level = cos * east + sin * north, cos * north - sin * east, up
-    return level, motion.angle_rates(state, rotation)[2], state[s.VX] * stretch(state)
-
-
-@kernel
 def follow_motion(belief: Belief, speed_gained: float, seconds: float) -> None:
     """Keep the turn rate and the forward acceleration without their vibration."""
     belief.recent_turn_rate = follow(belief.recent_turn_rate, motion.turn_rate(belief.state)[2], seconds, RECENT)
     belief.recent_acceleration += (speed_gained - belief.recent_acceleration * seconds) / (seconds + RECENT)
     belief.recent_acceleration = min(max(belief.recent_acceleration, -s.GRAVITY), s.GRAVITY)
-
-
-@kernel
-def integrate_odometry(belief: Belief, before: Twist, after: Twist, seconds: float) -> None:
-    """The odom pose is the integral of the twist by the trapezoid rule. No correction reaches it, so it never jumps."""
-    turn = (before[1] + after[1]) / 2 * seconds
-    cos, sin = math.cos(belief.odom[3] + turn / 2), math.sin(belief.odom[3] + turn / 2)
-    ahead, aside = (before[0][0] + after[0][0]) / 2 * seconds, (before[0][1] + after[0][1]) / 2 * seconds
-    belief.odom[0] += cos * ahead - sin * aside
-    belief.odom[1] += sin * ahead + cos * aside
-    belief.odom[2] += (before[0][2] + after[0][2]) / 2 * seconds
-    belief.odom[3] += turn

@@ -9,18 +9,18 @@ from bisect import bisect_left
 import numpy as np
 
 from drive_stack.core.arrays import Array
-from drive_stack.estimation.records import BELIEF, SAMPLE, Sensor, first_belief
+from drive_stack.estimation.records import BELIEF, SAMPLE, Sensor
 from drive_stack.estimation.step import step
 
 EXPIRY_SLACK = 0.1  # s, so that old samples are let go several at a time
 
 
 class Timeline:
-    def __init__(self, history: float) -> None:
+    def __init__(self, history: float, first_belief: Array) -> None:
         self._history = history  # s
         self._keys: list[tuple[float, Sensor]] = []
         self._samples: list[Array] = []
-        self._beliefs = [first_belief()]  # the one before all samples, then one after each sample fused so far
+        self._beliefs = [first_belief]  # the one before all samples, then one after each sample fused so far
         self._spare: list[Array] = []
 
     def insert(self, time: float, sensor: Sensor, packed: bytes) -> bool:

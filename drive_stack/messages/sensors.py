@@ -89,6 +89,7 @@ def read_wheel(message: Any) -> WheelSample:
         twist.angular.z,
         float(covariance[XX]),
         float(covariance[YAW_YAW]),
+        twist.linear.y,
     )
 
 
@@ -97,7 +98,8 @@ def wheel_message(new: New, sample: WheelSample) -> Any:
     message.child_frame_id = sample.frame
     message.pose.covariance = _diagonal([UNMEASURED_AXIS] * 6)
     twist = message.twist
-    twist.twist.linear.x, twist.twist.angular.z = float(sample.speed), float(sample.turn_rate)
+    write_vector(twist.twist.linear, (sample.speed, sample.lateral_speed, 0.0))
+    twist.twist.angular.z = float(sample.turn_rate)
     turn_rate_variance = UNMEASURED_AXIS if sample.turn_rate_variance < 0 else sample.turn_rate_variance
     twist.covariance = _diagonal([sample.speed_variance, *[UNMEASURED_AXIS] * 4, turn_rate_variance])
     return message

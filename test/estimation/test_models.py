@@ -63,15 +63,15 @@ def test_a_step_agrees_with_an_accurate_integrator(state):
 def test_the_transition_is_the_matrix_exponential(state):
     jacobian = np.zeros((s.SIZE, s.SIZE))
     motion.linearize(state, ARM, jacobian[: s.MOVING])
-    expected = expm(jacobian * 0.005) - np.eye(s.SIZE)
-    assert ekf.transition(jacobian[: s.MOVING], 0.005) == pytest.approx(expected[: s.MOVING], abs=5e-6)
+    expected = expm(jacobian * 0.02) - np.eye(s.SIZE)
+    assert ekf.transition(jacobian[: s.MOVING], 0.02) == pytest.approx(expected[: s.MOVING], abs=5e-6)
 
 
 def test_propagation_is_filterpys():
     random, reference, _, covariance = random_filter(7)
     change = random.normal(size=(3, 7)) * (random.random((3, 7)) < 0.5)
     reference.predict(F=np.eye(7) + np.vstack([change, np.zeros((4, 7))]), Q=0)
-    kalman.propagate(covariance, change)
+    kalman.propagate(covariance, change, np.zeros((3, 3)))
     assert covariance == pytest.approx(reference.P)
 
 

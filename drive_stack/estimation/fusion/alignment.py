@@ -6,7 +6,7 @@ With points as complex numbers, it is the angle of Σ conj(d − d̄)(z − z̄)
 import cmath
 import math
 
-from drive_stack.estimation import ekf
+from drive_stack.estimation import inference
 from drive_stack.estimation import states as s
 from drive_stack.estimation.compiled import kernel
 from drive_stack.estimation.fusion.receiver import learn_misfit
@@ -76,5 +76,5 @@ def fuse_chord_speed(belief: Belief, sample: Sample, stated: float) -> None:
         reversing = belief.state[s.VX] < -math.sqrt(belief.covariance[s.VX, s.VX])
         present_speed = (-speed if reversing else speed) + belief.recent_acceleration * seconds / 2
         what = Observation(Model.VELOCITY, FORWARD, ZERO, 0.0, 0.0)
-        ekf.correct(belief, what, present_speed, noise + (CHORD_LAG * seconds / 2) ** 2)
+        inference.correct(belief, what, present_speed, noise + (CHORD_LAG * seconds / 2) ** 2)
     sums.chord_z, sums.chord_time = fix, belief.now

@@ -2,12 +2,12 @@
 
 import math
 
-from drive_stack.estimation import ekf, motion
+from drive_stack.estimation import inference, motion
 from drive_stack.estimation import states as s
 from drive_stack.estimation.compiled import kernel
 from drive_stack.estimation.fusion.readings import follow
 from drive_stack.estimation.observations import Model, Observation
-from drive_stack.estimation.records import SILENCE, Belief, Sensor, present, turn_is_sensed
+from drive_stack.estimation.records import SILENCE, Belief, Sensor, is_inertial, present, turn_is_sensed
 from drive_stack.estimation.vectors import AXES, UP, ZERO
 
 PERIOD = 0.045  # s, the least between two uses
@@ -50,7 +50,7 @@ def constrain(belief: Belief, seconds: float) -> None:
 
 @kernel
 def assume_zero(belief: Belief, model: Model, axis: tuple[float, float, float], noise: float) -> None:
-    ekf.correct(belief, Observation(model, axis, ZERO, belief.recent_acceleration, 0.0), 0.0, noise)
+    inference.correct(belief, Observation(model, axis, ZERO, belief.recent_acceleration, 0.0), 0.0, noise)
 
 
 @kernel
@@ -81,7 +81,7 @@ def detect_parking(belief: Belief, seconds: float) -> None:
     if present(belief, Sensor.WHEEL):
         still = abs(belief.recent_wheel_speed) < STILL_WHEEL_SPEED
     else:
-        still = steady and belief.now - belief.force_at[0] < SILENCE and could_be_still(belief)
+        still = steady and is_inertial(belief) and could_be_still(belief)
     doubt = 3 * math.sqrt(belief.covariance[s.GYRO_BIAS_Z, s.GYRO_BIAS_Z])
     if not still or abs(belief.recent_turn_rate) > STILL_TURN_RATE + doubt:
         move_off(belief)

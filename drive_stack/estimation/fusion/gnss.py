@@ -1,23 +1,25 @@
 """A fix: `value` is the antenna's x, y and z in the map frame, the last NaN if unknown, and `variance` is theirs.
+Its fourth value is the gate on the normalised innovation squared.
 
-A fix that is far off is refused. When they all are, the filter may be the one that is wrong: after a while it goes
-to where they say, and calls itself suspect. So nothing locks out, and a short burst of false fixes moves nothing.
+A lone fix beyond the gate is refused. If the next is too, the receiver's error has jumped, unless they are too far off
+for that. When all are refused, the filter may be the one that is wrong: after a while it goes to where they say, and
+calls itself suspect. So nothing locks out, and a short burst of false fixes moves nothing.
 """
 
 import math
 
 from drive_stack.core.sensors import Vector
-from drive_stack.estimation import ekf
+from drive_stack.estimation import inference
 from drive_stack.estimation import states as s
 from drive_stack.estimation.compiled import kernel
-from drive_stack.estimation.fusion import alignment, placement, receiver
+from drive_stack.estimation.fusion import alignment, gear, placement, receiver
 from drive_stack.estimation.fusion.constraints import move_off
 from drive_stack.estimation.observations import Model, Observation
-from drive_stack.estimation.records import Belief, Outcome, Sample, Sensor, present
+from drive_stack.estimation.records import Belief, Outcome, Sample, Sensor, keep_innovation, present
 from drive_stack.estimation.vectors import UP, dot, minus, read, write
 
 PLACING_VARIANCE = 0.2**2  # rad², of a heading about which the filter can linearise
-GATE = 4.0  # standard deviations, beyond which a fix counts as a jump
+JUMP = 4.0  # standard deviations, beyond which a step of the fixes is not the vehicle's
 SMALL_JUMP = 0.15**2  # m², what a jump is allowed beside the receiver's own error
 PATIENCE = (8.5, 3.0)  # s of refusals: with a pose that fixes had borne out, and with one they had not
 OUTAGE = 15.0  # s without a fix after which the pose is no longer borne out
@@ -37,9 +39,9 @@ def fuse_fix(belief: Belief, sample: Sample) -> Outcome:
     if belief.now - belief.fused_at[Sensor.GNSS.value] > OUTAGE:
         belief.confirmed = False
     receiver.age_error(belief, stated, sample.variance[2] / stated)
+    gear.watch_fixes(belief, sample, stated)
     if belief.placed and agrees(belief, sample, stated):
-        fuse_agreeing(belief, sample, stated)
-        return Outcome.FUSED
+        return fuse_agreeing(belief, sample, stated)
     if not belief.placed:
         alignment.fuse_chord_speed(belief, sample, stated)
     alignment.add_pair(belief, sample, stated)
@@ -101,46 +103,55 @@ def vertical_noise(belief: Belief, sample: Sample) -> float:
 @kernel
 def agrees(belief: Belief, sample: Sample, stated: float) -> bool:
     """Whether a fix is where it should be, or off by no more than the receiver's error could jump."""
+    near = True
     for direction in range(2):
         what, value = component(belief, sample, direction)
-        expected, variance = ekf.expect(belief, what)
-        variance += receiver.white_noise(belief, stated, direction) + belief.receiver.level + SMALL_JUMP
-        if abs(value - expected) > GATE * math.sqrt(variance):
-            return False
-    return True
+        expected, variance = inference.expect(belief, what)
+        variance += receiver.white_noise(belief, stated, direction)
+        keep_innovation(belief, direction, value - expected, variance)
+        near = near and abs(value - expected) < JUMP * math.sqrt(variance + belief.receiver.level + SMALL_JUMP)
+    return near
 
 
 @kernel
-def fuse_agreeing(belief: Belief, sample: Sample, stated: float) -> None:
+def fuse_agreeing(belief: Belief, sample: Sample, stated: float) -> Outcome:
+    innovations, variances, squared = belief.innovation, belief.innovation_variance, 0.0
+    noises = receiver.white_noise(belief, stated, receiver.ALONG), receiver.white_noise(belief, stated, receiver.ACROSS)
     for direction in range(2):
-        what, value = component(belief, sample, direction)
-        noise = receiver.white_noise(belief, stated, direction)
-        expected, variance = ekf.expect(belief, what)
-        receiver.learn(belief, direction, value - expected, variance + noise, belief.interval[Sensor.GNSS.value])
-        if allow_jump(belief, what.axis, value - expected, variance + noise) and not present(belief, Sensor.WHEEL):
+        receiver.learn(belief, direction, innovations[direction], variances[direction])
+        squared += innovations[direction] ** 2 / variances[direction]
+    after_another, belief.receiver.beyond_gate = belief.receiver.beyond_gate, squared > sample.value[3]
+    if belief.receiver.beyond_gate and not after_another and present(belief, Sensor.GNSS):
+        return Outcome.OUTLIER
+    components = component(belief, sample, receiver.ALONG), component(belief, sample, receiver.ACROSS)
+    for direction in range(2):
+        what, value = components[direction]
+        jumped = allow_jump(belief, what.axis, innovations[direction], variances[direction])
+        if jumped and not present(belief, Sensor.WHEEL):
             move_off(belief)
-        ekf.correct(belief, what, value, noise)
+        inference.correct(belief, what, value, noises[direction])
     if math.isfinite(sample.value[2]):
         what, noise = fix_along(sample, UP), vertical_noise(belief, sample)
-        expected, variance = ekf.expect(belief, what)
+        expected, variance = inference.expect(belief, what)
         allow_jump(belief, UP, sample.value[2] - expected, variance + noise)
-        ekf.correct(belief, what, sample.value[2], noise)
+        inference.correct(belief, what, sample.value[2], noise)
     belief.confirmed, belief.alignment.weight = True, 0.0
+    return Outcome.FUSED
 
 
 @kernel
 def allow_jump(belief: Belief, axis: Vector, innovation: float, variance: float) -> bool:
-    """Let the receiver's error take a step beyond the gate, or the position what is too large for that.
+    """Let the receiver's error take a jump, or the position what is too large for that.
 
     Otherwise heading, speed and calibration would be bent to explain it.
     """
-    if innovation**2 < GATE**2 * variance:
+    if innovation**2 < JUMP**2 * variance:
         return False
     of_error = min(innovation**2, belief.receiver.level)
     for i in range(3):
         for j in range(3):
             belief.covariance[s.GNSS_X + i, s.GNSS_X + j] += of_error * axis[i] * axis[j]
-            belief.covariance[s.X + i, s.X + j] += max(innovation**2 / GATE**2 - of_error, 0.0) * axis[i] * axis[j]
+            belief.covariance[s.X + i, s.X + j] += max(innovation**2 / JUMP**2 - of_error, 0.0) * axis[i] * axis[j]
     return True
 
 

@@ -2,11 +2,11 @@
 
 import math
 
-from drive_stack.estimation import ekf
+from drive_stack.estimation import inference
 from drive_stack.estimation.compiled import kernel
 from drive_stack.estimation.fusion.readings import follow, judge
 from drive_stack.estimation.observations import Model, Observation
-from drive_stack.estimation.records import NEVER, Belief, Outcome, Sample, Sensor
+from drive_stack.estimation.records import NEVER, Belief, Channel, Outcome, Sample, Sensor, keep_innovation
 from drive_stack.estimation.states import GRAVITY, GYRO_BIAS_Z, IMU_X
 from drive_stack.estimation.vectors import ZERO, dot, plus, read, times, write
 
@@ -66,7 +66,10 @@ def fuse_axis(belief: Belief, sample: Sample, index: int, interval: float) -> Ou
     belief.last_reading[index], fused_at[nearest] = value, belief.now
     noise = NOISE_DENSITY[kind] ** 2 / interval + min(interval / ALIASING_INTERVAL, 1.0) * belief.vibration[index]
     what = Observation(Model.ACCELEROMETER if kind else Model.GYRO, axis, ZERO, 0.0, 0.0)
-    ekf.correct(belief, what, value, max(noise, sample.variance[index]))
+    innovation, variance = inference.correct(belief, what, value, max(noise, sample.variance[index]))
+    if nearest == (0 if kind else 2):
+        channel = Channel.ACCELERATION.value if kind else Channel.YAW_RATE.value
+        keep_innovation(belief, channel, innovation * math.copysign(1.0, axis[nearest]), variance)
     return Outcome.FUSED
 
 

@@ -1,7 +1,7 @@
 """Putting the vehicle on the map, which discards what was believed of its position or heading."""
 
 from drive_stack.core.sensors import Vector
-from drive_stack.estimation import ekf, kalman
+from drive_stack.estimation import inference, kalman
 from drive_stack.estimation import states as s
 from drive_stack.estimation.compiled import kernel
 from drive_stack.estimation.observations import Model, Observation
@@ -15,9 +15,9 @@ UNKNOWN_HEIGHT = 100.0**2  # m²
 @kernel
 def replace(belief: Belief, index: int, what: Observation, value: float, noise: float) -> None:
     """Move the state at `index` so that a scalar has a value, and know no more of it than that."""
-    belief.state[index] += value - ekf.expect(belief, what)[0]
+    belief.state[index] += value - inference.expect(belief, what)[0]
     kalman.forget(belief.covariance, index, UNKNOWN)
-    ekf.correct(belief, what, value, noise)
+    inference.correct(belief, what, value, noise)
 
 
 @kernel

@@ -11,9 +11,9 @@ from drive_stack.estimation import kalman
 from drive_stack.estimation import states as s
 from drive_stack.estimation.compiled import kernel
 from drive_stack.estimation.fusion.readings import follow
-from drive_stack.estimation.records import Belief, Sensor
+from drive_stack.estimation.records import Belief, Channel, Sensor
 
-ALONG, ACROSS = 0, 1  # the direction of travel
+ALONG, ACROSS = Channel.FIX_ALONG.value, Channel.FIX_ACROSS.value  # the direction of travel
 MULTIPATH_TIME = 6.0  # s, the shortest correlation time: an error that wanders faster than that allows is larger
 UNSEEN_SHARE = 2.0  # of the variance found beyond the stated, for the rest of it that changes too slowly to show
 LEVEL_TIME = 60.0  # s for which a large error is remembered
@@ -72,9 +72,9 @@ def white_noise(belief: Belief, stated: float, direction: int) -> float:
 
 
 @kernel
-def learn(belief: Belief, direction: int, innovation: float, variance: float, interval: float) -> None:
+def learn(belief: Belief, direction: int, innovation: float, variance: float) -> None:
     """A step up the likelihood of an innovation that was expected to have the given variance."""
-    receiver, speed = belief.receiver, belief.state[s.VX]
+    receiver, speed, interval = belief.receiver, belief.state[s.VX], belief.interval[Sensor.GNSS.value]
     receiver.count += 0.5
     rate = max(LEARNING_RATE[0], LEARNING_RATE[1] / math.sqrt(receiver.count + 0.5))
     surprise = min(max(innovation / math.sqrt(variance), -LARGEST_SURPRISE), LARGEST_SURPRISE)

@@ -2,13 +2,24 @@
 
 import math
 
-from drive_stack.estimation import ekf
+from drive_stack.estimation import inference
 from drive_stack.estimation.compiled import kernel
 from drive_stack.estimation.fusion.agreement import contradicts
+from drive_stack.estimation.fusion.gear import with_sign
 from drive_stack.estimation.fusion.placement import lose_track
 from drive_stack.estimation.fusion.readings import follow, judge
 from drive_stack.estimation.observations import Model, Observation
-from drive_stack.estimation.records import SILENCE, Belief, Outcome, Sample, Sensor, present
+from drive_stack.estimation.records import (
+    SILENCE,
+    Belief,
+    Channel,
+    Outcome,
+    Sample,
+    Sensor,
+    is_inertial,
+    keep_innovation,
+    present,
+)
 from drive_stack.estimation.states import SIZE, VX
 from drive_stack.estimation.vectors import UP, ZERO, read
 
@@ -32,10 +43,15 @@ def fuse_wheel(belief: Belief, sample: Sample) -> Outcome:
     verdict = judge(speed, sample.variance[0], LARGEST_SPEED)
     if verdict != Outcome.FUSED:
         return verdict
+    speed = with_sign(belief, speed, interval)
+    if math.isnan(speed):  # it tells only that the vehicle moves
+        belief.recent_wheel_speed = follow(belief.recent_wheel_speed, -sample.value[0], interval, WHEEL_TIME)
+        return Outcome.FUSED
     what = Observation(Model.WHEEL_SPEED, ZERO, read(sample.place, 0), belief.recent_acceleration, 0.0)
     noise = sample.variance[0] + (SPEED_DENSITY[0] + SPEED_DENSITY[1] * abs(speed)) ** 2 / interval
-    expected, variance = ekf.expect(belief, what)
-    sigma, inertial = math.sqrt(variance + noise), belief.now - belief.force_at[0] < SILENCE
+    expected, variance = inference.expect(belief, what)
+    sigma, inertial = math.sqrt(variance + noise), is_inertial(belief)
+    keep_innovation(belief, Channel.WHEEL_SPEED.value, speed - expected, variance + noise)
     excess = abs(speed - expected) - GATE * sigma
     if excess > speed_slack(belief, inertial):
         return Outcome.OUTLIER
@@ -43,7 +59,7 @@ def fuse_wheel(belief: Belief, sample: Sample) -> Outcome:
         belief.covariance[VX, VX] += excess**2
     if variance > UNKNOWN_SPEED**2:  # linearised about a speed of zero, the scale would seem not to matter
         belief.state[VX] += speed - expected
-    ekf.correct(belief, what, speed, noise)
+    inference.correct(belief, what, speed, noise)
     belief.recent_wheel_speed = follow(belief.recent_wheel_speed, speed, interval, WHEEL_TIME)
     if not belief.imu_contradicted and contradicts(belief, speed, interval):
         belief.imu_contradicted = True
@@ -68,7 +84,7 @@ def fuse_wheel_turn(belief: Belief, rate: float, variance: float, speed: float) 
         belief.wheel_turned = True
         if belief.now - belief.gyro_at[2] > SILENCE:
             noise = variance + turn_noise(speed, rate, belief.interval[Sensor.WHEEL.value])
-            ekf.correct(belief, Observation(Model.TURN_RATE, UP, ZERO, 0.0, 0.0), rate, noise)
+            inference.correct(belief, Observation(Model.TURN_RATE, UP, ZERO, 0.0, 0.0), rate, noise)
 
 
 @kernel
@@ -79,11 +95,11 @@ def fuse_steering(belief: Belief, sample: Sample) -> Outcome:
         return Outcome.INVALID
     what = Observation(Model.STEERING, ZERO, ZERO, angle, wheelbase)
     noise = turn_noise(speed, belief.recent_turn_rate, belief.interval[Sensor.STEERING.value])
-    if belief.now - belief.gyro_at[2] < SILENCE:
-        mismatch, variance = ekf.expect(belief, what)
-        if abs(mismatch) > GATE * math.sqrt(variance) + TURN_SLACK:
-            return Outcome.OUTLIER
-    ekf.correct(belief, what, 0.0, noise)
+    mismatch, variance = inference.expect(belief, what)
+    keep_innovation(belief, Channel.STEERING.value, -mismatch, variance + noise)
+    if belief.now - belief.gyro_at[2] < SILENCE and abs(mismatch) > GATE * math.sqrt(variance) + TURN_SLACK:
+        return Outcome.OUTLIER
+    inference.correct(belief, what, 0.0, noise)
     return Outcome.FUSED
 
 
