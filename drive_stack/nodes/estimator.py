@@ -7,18 +7,11 @@ from drive_stack.core.sensors import GnssFix, Measurement
 from drive_stack.core.state import Estimate, Health, Motion
 from drive_stack.estimation.estimator import warm_up
 from drive_stack.messages.fields import read_frame
-from drive_stack.messages.sensors import (
-    fix_message,
-    read_fix,
-    read_imu,
-    read_initial_pose,
-    read_wheel,
-    transforms_message,
-)
+from drive_stack.messages.sensors import fix_message, read_initial_pose, transforms_message
 from drive_stack.messages.state import health_message, odometry_message
 from drive_stack.nodes import topics
 from drive_stack.nodes.base import ComponentNode, new
-from drive_stack.nodes.inputs import subscribe_mounts, subscribe_steering
+from drive_stack.nodes.inputs import subscribe_mounts, subscribe_sensors
 from drive_stack.stack import EstimateStream, load_map, make_estimator
 
 HEALTH_PERIOD = 0.1  # s
@@ -34,10 +27,7 @@ class EstimatorNode(ComponentNode):
         self._fix, self._tf = self.publisher(topics.ESTIMATED_FIX), self.publisher(topics.TF)
         self._health = self.publisher(topics.HEALTH)
         subscribe_mounts(self, self._frames)
-        self.subscribe(topics.IMU, lambda message: self._add(read_imu(message)))
-        self.subscribe(topics.FIX, lambda message: self._add(read_fix(message)))
-        self.subscribe(topics.WHEEL, lambda message: self._add(read_wheel(message)))
-        subscribe_steering(self, self._add)
+        subscribe_sensors(self, self._add)
         self.subscribe(topics.INITIAL_POSE, self._on_initial_pose)
         self.create_timer(HEALTH_PERIOD, self._publish_health)
 

@@ -9,11 +9,10 @@ from std_srvs.srv import SetBool
 from drive_stack.control.gate import PERIOD, Gate
 from drive_stack.core.state import Health
 from drive_stack.messages.driving import command_message, read_command, read_plan
-from drive_stack.messages.sensors import read_wheel
 from drive_stack.messages.state import read_health, read_motion
 from drive_stack.nodes import topics
 from drive_stack.nodes.base import ComponentNode, new
-from drive_stack.nodes.inputs import subscribe_steering
+from drive_stack.nodes.inputs import subscribe_sensors, subscribe_steering
 
 LAST_COMMAND_WAIT = 0.5  # s to wait, on the way out, for the vehicle to acknowledge the stop
 
@@ -28,7 +27,7 @@ class GateNode(ComponentNode):
         self.subscribe(topics.TRAJECTORY, lambda message: self._gate.observe_plan(read_plan(message)))
         self.subscribe(topics.LOCAL_ODOMETRY, lambda message: self._gate.observe_motion(read_motion(message)))
         self.subscribe(topics.HEALTH, lambda message: self._gate.observe_health(read_health(message)))
-        self.subscribe(topics.WHEEL, lambda message: self._gate.observe_wheel(read_wheel(message)))
+        subscribe_sensors(self, lambda sample: self._gate.observe_wheel(sample), topics.WHEEL)
         subscribe_steering(self, lambda sample: self._gate.observe_steering(sample))
         self.create_service(SetBool, topics.ENGAGE_SERVICE, self._on_engage)
         self.wall_timer(PERIOD, self._watch)
