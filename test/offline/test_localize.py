@@ -8,9 +8,10 @@ from pyproj import Geod
 
 from drive_stack.configuration import load_parameters
 from drive_stack.core.errors import InputError
+from drive_stack.core.frames import FrameTree
 from drive_stack.core.geodesy import MapPlane
 from drive_stack.core.sensors import GnssFix, ImuSample, WheelSample
-from drive_stack.offline.localize import localize, localize_values
+from drive_stack.offline.localize import localize, localize_measurements
 from drive_stack.reports.localization import write_report
 
 START = 1.7e9  # s
@@ -24,6 +25,10 @@ def due_north(seconds=10, fixes=True):
         if fixes:
             longitude, latitude, _ = Geod(ellps="WGS84").fwd(15, 60, 0, 10 * time)
             yield GnssFix(START + time, "base_link", latitude, longitude, 0.0, (1e-3, 1e-3, 1e-3))
+
+
+def localize_values(values, parameters, gaps=()):
+    return localize_measurements(values, FrameTree(), parameters, gaps)
 
 
 def test_yaw_is_from_true_east_in_a_map_whose_grid_is_turned():
