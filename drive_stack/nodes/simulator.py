@@ -9,13 +9,13 @@ from std_srvs.srv import SetBool
 
 from drive_stack.configuration import Parameters
 from drive_stack.core.declaration import parameter
-from drive_stack.core.sensors import GnssFix, ImuSample, InitialPose, SteeringSample, WheelSample
+from drive_stack.core.sensors import ImuSample
 from drive_stack.core.state import Estimate
-from drive_stack.core.traffic import Signals, Tracks
+from drive_stack.core.traffic import Tracks
 from drive_stack.fleet.results import REPORT, Summary, write_result
 from drive_stack.messages import sensors
 from drive_stack.messages.driving import read_command, read_plan
-from drive_stack.messages.traffic import read_forecasts, signals_message, tracks_message
+from drive_stack.messages.traffic import read_forecasts
 from drive_stack.nodes import topics
 from drive_stack.nodes.base import new
 from drive_stack.nodes.inputs import OdometryPairs
@@ -23,18 +23,12 @@ from drive_stack.nodes.latency import Stopwatch
 from drive_stack.nodes.pace import Pace
 from drive_stack.nodes.stand_in import StandInNode, StandInParameters
 from drive_stack.reports.drive import write_drive
+from drive_stack.simulation.published import messages
 from drive_stack.simulation.recording import Recorder
 from drive_stack.simulation.scenario import load_scenario
 from drive_stack.simulation.world import STEP, Reading, World
 
-WRITERS: dict[type, tuple[topics.Topic, Any]] = {
-    ImuSample: (topics.IMU, sensors.imu_message),
-    GnssFix: (topics.FIX, sensors.fix_message),
-    WheelSample: (topics.WHEEL, sensors.wheel_message),
-    SteeringSample: (topics.JOINTS, sensors.steering_message),
-    Tracks: (topics.TRACKS, tracks_message),
-    Signals: (topics.SIGNALS, signals_message),
-}
+OUTPUTS = (topics.IMU, topics.FIX, topics.WHEEL, topics.JOINTS, topics.TRACKS, topics.SIGNALS, topics.INITIAL_POSE)
 ENGAGE_RETRY = 0.05  # s
 PROGRESS_PERIOD = 10.0  # s
 
@@ -59,8 +53,7 @@ class SimulatorNode(StandInNode):
         self._refusal, self._next_request, self._next_progress = "", 0.0, PROGRESS_PERIOD
         self._uncommanded: deque[tuple[float, float]] = deque()  # a plan's stamp, and the time when it arrived
 
-        self._outputs = {kind: self.publisher(topic) for kind, (topic, _) in WRITERS.items()}
-        self._initial_pose = self.publisher(topics.INITIAL_POSE)
+        self._outputs = {topic.name: self.publisher(topic) for topic in OUTPUTS}
         self.publisher(topics.TF_STATIC).publish(sensors.transforms_message(new, self._world.mounts, 0.0))
         self._engage = self.create_client(SetBool, topics.ENGAGE_SERVICE)
         self.subscribe(topics.COMMAND, self._on_command)
@@ -95,13 +88,10 @@ class SimulatorNode(StandInNode):
         return str(self.statuses[node].details.get(name, "")) if node in self.statuses else ""
 
     def _send(self, value: Reading) -> None:
-        if isinstance(value, InitialPose):
-            self._initial_pose.publish(sensors.initial_pose_message(new, value, self._settings.frames.map))
-            return
-        message = WRITERS[type(value)][1](new, value)
-        if isinstance(value, ImuSample | Tracks):
-            self._stopwatch.sent("imu" if isinstance(value, ImuSample) else "tracks", value.stamp)
-        self._outputs[type(value)].publish(message)
+        for name, message in messages(new, value, self._settings.frames):
+            if isinstance(value, ImuSample | Tracks):
+                self._stopwatch.sent("imu" if isinstance(value, ImuSample) else "tracks", value.stamp)
+            self._outputs[name].publish(message)
 
     def _on_engage_reply(self, reply: Any) -> None:
         self._refusal = "" if reply.result().success else reply.result().message

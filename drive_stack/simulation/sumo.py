@@ -53,7 +53,7 @@ class SumoTraffic:
             self._open(self._trip, seed)
             self._send_off(self._trip)
             for step in range(-round(lead_in / SUMO_STEP), 1):
-                self._step(step)
+                self._step(step, libsumo.vehicle.getPosition(EGO))
         except (libsumo.TraCIException, libsumo.FatalTraCIError) as error:
             raise InputError(f"{self._trip.configuration}: SUMO: {' '.join(str(error).split())}") from error
         self.start, self.speed = _centre(libsumo.vehicle, EGO, vehicle.length), libsumo.vehicle.getSpeed(EGO)
@@ -70,7 +70,7 @@ class SumoTraffic:
         angle, where = 90 - math.degrees(car.yaw), ON_ROUTE if self._routed else ANYWHERE
         libsumo.vehicle.moveToXY(EGO, "", -1, front.x, front.y, angle % 360, where)
         self._frames.clear()
-        self._step(step)
+        self._step(step, car[:2])
 
     def at(self, time: float) -> Snapshot:
         return self._frames[_step_at(time)].snapshot
@@ -113,9 +113,9 @@ class SumoTraffic:
         libsumo.vehicle.setRoute(EGO, edges)
         return True
 
-    def _step(self, step: int) -> None:
+    def _step(self, step: int, car: tuple[float, ...]) -> None:
         libsumo.simulationStep()
-        car, rows = libsumo.vehicle.getPosition(EGO), []
+        rows = []
         for on_foot, kind in ((False, libsumo.vehicle), (True, libsumo.person)):
             for name in kind.getIDList():
                 near = math.dist(kind.getPosition(name), car) < REACH
