@@ -1,0 +1,62 @@
+"""A solution as a table: in true units, on the fixes' clock, with a standard deviation for each quantity.
+
+`base_link` is where the given mount puts it from the antenna, as for the estimator. What the drive shows of the mount
+serves the model, and moves the track only once `calibrate` has written it down.
+"""
+
+import numpy as np
+
+from drive_stack.core.arrays import Array
+from drive_stack.smoothing import states as s
+from drive_stack.smoothing.bicycle import Bicycle
+from drive_stack.smoothing.grid import Drive
+from drive_stack.smoothing.jets import Jet
+from drive_stack.smoothing.smoother import Solution
+
+Columns = dict[str, Array]
+
+
+def track_of(drive: Drive, solution: Solution) -> Columns:
+    trajectory, covariance = solution.trajectory, solution.covariance
+    x = Bicycle(trajectory, drive.geometry)
+    lag, true = x[s.FIX_LAG], x[s.DISTANCE_GAIN] + 1.0
+    ratio = drive.geometry.vehicle.steering_ratio
+    doubt = lag.value - lag  # zero, but uncertain: a row's stamp holds the lag as estimated
+    place, heading = x.pose_after(doubt, 1.0)
+    place = place + x.antenna_error() * heading.direction()
+    quantities = {
+        "x": place.real,
+        "y": place.imag,
+        "z": x[s.Z] + x.slope * x[s.ANTENNA_X].value if s.Z in trajectory else Jet(np.nan, {}),
+        "yaw": heading,
+        "speed": x[s.SPEED] * true,
+        "acceleration": x[s.ACCELERATION] * true,
+        "jerk": x[s.JERK] * true,
+        "steering": (x[s.STEERING] - x[s.STEERING_OFFSET]) * ratio,
+        "steering_rate": x[s.STEERING_RATE] * ratio,
+        "steering_acceleration": x[s.STEERING_ACCELERATION] * ratio,
+        "road_wheel_angle": x.road_wheel_angle(x[s.STEERING]),
+        "odometry": x[s.ODOMETRY],
+        "yaw_rate": x.true_turn_rate,
+        "lateral_acceleration": x.lateral_acceleration,
+    }
+    order, ones = list(trajectory), np.ones(len(drive.time))
+    columns = {"stamp": drive.time + lag.value} | {name: jet.value * ones for name, jet in quantities.items()}
+    columns |= {f"sigma_{name}": sigma_of(jet, order, covariance) for name, jet in quantities.items()}
+    return columns | {
+        "roll": x[s.ROLL].value * ones,
+        "pitch": -x.slope.value * ones,
+        "lateral_speed": (x.true_speed * x.slip_angle).value,
+        "filtered_x": solution.filtered.real + (place.real - x[s.X]).value,
+        "filtered_y": solution.filtered.imag + (place.imag - x[s.Y]).value,
+    }
+
+
+def sigma_of(jet: Jet, order: list[str], covariance: Array) -> Array:
+    """The standard deviation of a quantity at each knot."""
+    slopes = [(order.index(state), slope) for state, slope in jet.slopes.items() if np.any(slope)]
+    variance = np.zeros(len(covariance))
+    for count, (row, slope) in enumerate(slopes):
+        across = sum(other * covariance[:, row, column] for column, other in slopes[:count])
+        variance += slope * (slope * covariance[:, row, row] + 2 * across)
+    return np.sqrt(variance) if slopes else variance * np.nan
