@@ -4,6 +4,7 @@ Each link through a junction becomes one lane, whatever internal lanes it is mad
 controller and its place in that controller's state, as in "J1:3".
 """
 
+import math
 from collections import defaultdict
 from dataclasses import replace
 from pathlib import Path
@@ -133,6 +134,9 @@ class _Network:
         line = StopLine(np.array([before.left[-1], before.right[-1]]), light, sign) if light or sign else None
         key = len(self._lanes)
         lane = _strip(key, parts[0] if parts else self._elements[_ends(link)[1]], centre)
+        lane.left[0], lane.right[0] = before.left[-1], before.right[-1]
+        if math.dist(centre[-1], after.centre[0]) < SAME_POINT / 2:
+            lane.left[-1], lane.right[-1] = after.left[0], after.right[0]
         self._lanes[key] = replace(lane, successors=(after.id,), stop_line=line)
         self._change(before.id, successors=(*before.successors, key))
         return key

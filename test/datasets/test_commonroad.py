@@ -7,8 +7,9 @@ from commonroad.scenario.state import KSState
 
 from drive_stack.core.errors import InputError
 from drive_stack.core.planar import Pose
-from drive_stack.core.traffic import AgentClass
+from drive_stack.core.traffic import AgentClass, Colour
 from drive_stack.datasets.map_files import read_map
+from drive_stack.maps.lane_map import Sign
 from drive_stack.simulation.scenario import load_scenario
 
 
@@ -105,3 +106,34 @@ def test_goals_of_real_scenarios_hold_exactly_where_the_library_says(data, tmp_p
                 assert scenario.goal.reached(step * scenario.interval, Pose(*place, yaw), speed) == expected
                 reached += expected
     assert reached > 50
+
+
+def light(number, direction, offset):
+    phases = (("green", 10), ("yellow", 5), ("red", 20), ("redYellow", 5))
+    cycle = "".join(f"<cycleElement><duration>{n}</duration><color>{c}</color></cycleElement>" for c, n in phases)
+    rest = f"<position>{point(50, 0)}</position><direction>{direction}</direction><active>true</active>"
+    return f'<trafficLight id="{number}"><cycle>{cycle}<timeOffset>{offset}</timeOffset></cycle>{rest}</trafficLight>'
+
+
+def test_each_turn_gets_its_own_light_whose_cycle_is_the_librarys(tmp_path):
+    line = f"<stopLine>{point(48, 0)}{point(48, 4)}<lineMarking>solid</lineMarking></stopLine>"
+    rules = f'{line}<trafficSignRef ref="30"/><trafficLightRef ref="20"/><trafficLightRef ref="21"/>'
+    turns = '<incomingLanelet ref="1"/><successorsStraight ref="2"/><successorsLeft ref="3"/>'
+    (tmp_path / "lights.xml").write_text(f"""{SCENARIO[: SCENARIO.index("<lanelet")].replace("2018b", "2020a")}
+        <location><geoNameId>0</geoNameId><gpsLatitude>0</gpsLatitude><gpsLongitude>0</gpsLongitude></location>
+        <scenarioTags/>
+        {lanelet(1, 4, 0, 0, 50, f'<successor ref="2"/><successor ref="3"/>{rules}')}
+        {lanelet(2, 4, 0, 50, 60, "")}{lanelet(3, 4, 0, 50, 60, "")}{lanelet(4, 4, 0, 60, 90, "")}
+        <trafficSign id="30"><trafficSignElement><trafficSignID>206</trafficSignID></trafficSignElement></trafficSign>
+        {light(20, "straightRight", 0)}{light(21, "left", 13)}
+        <intersection id="40"><incoming id="41">{turns}</incoming></intersection>
+        {SCENARIO[SCENARIO.index("<planningProblem") :]}""")
+    scenario = load_scenario(tmp_path / "lights.xml")
+    lines = [scenario.lane_map.lanes[key].stop_line for key in (2, 3)]
+    assert [(line.ends[0, 0], line.light, line.sign) for line in lines] == [
+        (48, "20", Sign.STOP),
+        (48, "21", Sign.STOP),
+    ]
+    oracle = CommonRoadFileReader(str(tmp_path / "lights.xml")).open()[0].lanelet_network.find_traffic_light_by_id(21)
+    wanted = [Colour.named(oracle.get_state_at_time_step(step).value) for step in range(90)]
+    assert [scenario.lights["21"].at(step * 0.2) for step in range(90)] == wanted

@@ -7,6 +7,7 @@ from drive_stack.core.errors import InputError
 from drive_stack.core.geodesy import MapPlane
 from drive_stack.core.polylines import arc_length
 from drive_stack.datasets.map_files import read_map
+from drive_stack.maps.lane_map import Sign
 
 DASHED = {"type": "line_thin", "subtype": "dashed"}
 TOKYO = (35.6762, 139.6503)
@@ -198,3 +199,35 @@ def test_real_maps_have_the_links_that_the_lanelet2_library_finds(data, name, co
     lanes = read_map(data / name).lanes.values()
     links = [(1, len(lane.successors), bool(lane.left_neighbour), bool(lane.right_neighbour)) for lane in lanes]
     assert tuple(np.sum(links, axis=0)) == counts
+
+
+def rule(subtype, **roles):
+    """Element 900. Way 901 is a line across x = 20, and way 902 a stop sign."""
+    members = "".join(
+        f'<member type="{"way" if ref > 900 else "relation"}" role="{role.rstrip("_")}" ref="{ref}"/>'
+        for role, ref in roles.items()
+    )
+    across = '<nd ref="101"/><nd ref="103"/>'
+    ways = f'<way id="901">{across}</way><way id="902">{across}<tag k="subtype" v="usR1-1"/></way>'
+    return f'{ways}<relation id="900">{members}<tag k="subtype" v="{subtype}"/></relation>'
+
+
+@pytest.mark.parametrize(
+    ("element", "light", "sign", "yields_to"),
+    [
+        (rule("traffic_light", ref_line=901), "900", Sign.NONE, ()),
+        (rule("traffic_light"), "900", Sign.NONE, ()),
+        (rule("traffic_sign", refers=902), "", Sign.STOP, ()),
+        (rule("right_of_way", yield_=1, right_of_way=2, ref_line=901), "", Sign.YIELD, (2,)),
+        (rule("all_way_stop", yield_=1), "", Sign.ALL_WAY_STOP, ()),
+    ],
+)
+def test_regulatory_elements_give_stop_lines_and_right_of_way(write, element, light, sign, yields_to):
+    lanes = read_map(write((line(3), line(0), {"rule": 900}), (line(9), line(6), {}), extra=element)).lanes
+    assert (*lanes[1].stop_line[1:], lanes[1].yields_to, lanes[2].stop_line) == (light, sign, yields_to, None)
+    np.testing.assert_allclose(lanes[1].stop_line.ends, [(20, 3), (20, 0)])
+
+
+def test_a_rule_whose_line_is_missing_is_refused(write):
+    with pytest.raises(InputError, match="a traffic rule refers to '999'"):
+        read_map(write((line(3), line(0), {"rule": 900}), extra=rule("traffic_light", ref_line=999)))

@@ -6,7 +6,7 @@ from drive_stack.core.frames import StaticTransform
 from drive_stack.core.planar import Pose
 from drive_stack.core.sensors import GnssFix, ImuSample, InitialPose, SteeringSample, WheelSample
 from drive_stack.core.state import Health, Motion
-from drive_stack.core.traffic import AgentClass, Forecasts, Tracks
+from drive_stack.core.traffic import AgentClass, Colour, Forecasts, Signals, Tracks
 from drive_stack.maps.lane_map import Lane, LaneMap
 from drive_stack.messages import driving, markers, sensors, state, traffic
 
@@ -114,3 +114,13 @@ def test_markers_draw_each_agent_and_each_piece_of_a_lanes_edges(new, wire):
     lane_map = LaneMap({1: Lane(1, line, line + 1, line - 1)})
     (edges,) = wire(markers.map_markers(new, lane_map, "map")).markers
     assert [point.x for point in edges.points] == [1, 2, 2, 3, -1, 0, 0, 1]
+
+
+def test_signals_survive_the_wire_and_of_two_heads_of_one_light_the_stricter_counts(new, wire):
+    signals = Signals(STAMP, {"12": Colour.GREEN, "J1:3": Colour.AMBER, "dark": Colour.UNKNOWN})
+    message = traffic.signals_message(new, signals)
+    assert traffic.read_signals(wire(message)) == signals
+    message.detections += traffic.signals_message(
+        new, Signals(STAMP, {"12": Colour.RED, "J1:3": Colour.UNKNOWN})
+    ).detections
+    assert traffic.read_signals(wire(message)).colours == signals.colours | {"12": Colour.RED}

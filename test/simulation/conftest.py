@@ -1,3 +1,5 @@
+import subprocess
+
 import pytest
 
 from drive_stack.configuration import load_parameters
@@ -51,3 +53,27 @@ def coast(make_world):
         return recorder.result({"planner": [0.001, 0.002, 0.003]})
 
     return coast
+
+
+@pytest.fixture
+def crossroads(tmp_path):
+    """Builds a SUMO network: a road of two lanes each way from w to e, and one of one lane from n to s, meet at c."""
+    sumo = pytest.importorskip("sumo")
+
+    def crossroads(kind, *options):
+        places = {"w": (-100, 0), "e": (50, 0), "n": (0, 100), "s": (0, -100)}
+        nodes = "".join(f'<node id="{name}" x="{x}" y="{y}"/>' for name, (x, y) in places.items())
+        edges = "".join(
+            f'<edge id="{a}{b}" from="{a}" to="{b}" numLanes="{lanes}" priority="{lanes}" speed="12" sidewalkWidth="2"/>'
+            for arm, lanes in zip(places, (2, 2, 1, 1), strict=True)
+            for a, b in ((arm, "c"), ("c", arm))
+        )
+        (tmp_path / "nodes.xml").write_text(f'<nodes><node id="c" x="0" y="0" type="{kind}"/>{nodes}</nodes>')
+        (tmp_path / "edges.xml").write_text(f"<edges>{edges}</edges>")
+        command = [f"{sumo.SUMO_HOME}/bin/netconvert", "-n", "nodes.xml", "-e", "edges.xml", "-o", "cross.net.xml"]
+        command += ["--xml-validation=never", "--no-turnarounds", "--tls.green.time=7", *options]
+        crossings = [] if "--no-internal-links" in options else ["--crossings.guess"]
+        subprocess.run([*command, *crossings], cwd=tmp_path, check=True, capture_output=True)
+        return tmp_path / "cross.net.xml"
+
+    return crossroads
