@@ -16,14 +16,14 @@ from drive_stack.core.excerpt import Excerpt
 from drive_stack.core.frames import FrameNames, FrameTree, StaticTransform
 from drive_stack.core.sensor_log import SensorLog
 from drive_stack.core.sensors import Measurement
-from drive_stack.core.traffic import Tracks
+from drive_stack.core.traffic import Signals, Tracks
 from drive_stack.core.wiring import Wiring
 from drive_stack.messages import sensors
 from drive_stack.messages.fields import nanoseconds
 from drive_stack.messages.state import read_motion
-from drive_stack.messages.traffic import read_tracks
+from drive_stack.messages.traffic import read_signals, read_tracks
 
-Value = Measurement | Tracks | StaticTransform
+Value = Measurement | Tracks | Signals | StaticTransform
 OWN_OUTPUTS = ("/localization/", "/smoother/")
 MOUNTS = "tf_static"
 
@@ -41,6 +41,7 @@ INPUTS = {
     "wheel/odometry": Input("nav_msgs/msg/Odometry", sensors.read_wheel, "wheel.topic"),
     "joint_states": Input("sensor_msgs/msg/JointState", sensors.read_steering, "steering.topic"),
     "perception/tracks": Input("vision_msgs/msg/Detection3DArray", read_tracks),
+    "perception/signals": Input("vision_msgs/msg/Detection2DArray", read_signals, by_type=False),
     "initialpose": Input("geometry_msgs/msg/PoseWithCovarianceStamped", sensors.read_initial_pose, by_type=False),
     "tf_static": Input("tf2_msgs/msg/TFMessage", sensors.read_transforms, by_type=False),
 }
@@ -112,9 +113,9 @@ class Bag:
     def sensor_log(self, names: FrameNames | None = None) -> tuple[SensorLog, FrameTree]:
         """Every measurement of the vehicle's own sensors, and their mounts."""
         log, frames = SensorLog(), FrameTree(names)
-        for _, name, data in self.raw():
+        for time, name, data in self.raw():
             if name in SENSOR_INPUTS:
-                keep(self.read(name, data), log, frames)
+                keep(self.read(name, data), time, log, frames)
         return log, frames
 
     def read(self, name: str, data: bytes) -> list[Any]:
@@ -169,18 +170,10 @@ class Bag:
         return candidates[0] if candidates else ""
 
 
-def keep(values: list[Any], log: SensorLog, frames: FrameTree) -> None:
+def keep(values: list[Any], recorded: float, log: SensorLog, frames: FrameTree) -> None:
     """Put measurements into the log, and mounts into the tree."""
     for value in values:
         if isinstance(value, StaticTransform):
             frames.add(value)
         else:
-            log.append(value)
-
-
-def read_sensor_log(
-    path: Path, topics: Mapping[str, str] | None = None, names: FrameNames | None = None
-) -> tuple[SensorLog, FrameTree]:
-    """A recording's measurements and mounts. `topics` is as for `Bag`."""
-    with Bag(path, topics, SENSOR_INPUTS) as bag:
-        return bag.sensor_log(names)
+            log.append(value, recorded)

@@ -7,7 +7,7 @@ from contextlib import ExitStack
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from types import TracebackType
-from typing import Any
+from typing import Any, Final
 
 from rosbags import rosbag2
 from rosbags.interfaces import Connection, Qos, QosDurability, QosHistory, QosLiveliness, QosReliability, QosTime
@@ -16,7 +16,7 @@ from drive_stack.bags.definitions import serialize, typestore
 from drive_stack.core.errors import InputError
 from drive_stack.messages.fields import nanoseconds
 
-METADATA_VERSION = 8  # the newest whose QoS Humble can read
+METADATA_VERSION: Final = 8  # the newest whose QoS Humble can read
 FOREVER = QosTime(9223372036, 854775807)
 DEPTH = 100  # messages
 

@@ -147,16 +147,17 @@ class GnssColumns(Columns):
 
 
 class WheelColumns(Columns):
-    WIDTHS = 1, 2, 2
-    speed, turn_rate = _reading(0), _reading(1)
+    WIDTHS = 1, 3, 2
+    speed, turn_rate, lateral_speed = _reading(0), _reading(1), _reading(2)
     speed_variance, turn_rate_variance = _stated(0), _stated(1)
 
     def append(self, sample: WheelSample) -> None:
         variances = sample.speed_variance, sample.turn_rate_variance
-        self._add((sample.stamp,), (sample.speed, sample.turn_rate), variances, sample.frame)
+        self._add((sample.stamp,), (sample.speed, sample.turn_rate, sample.lateral_speed), variances, sample.frame)
 
     def _sample(self, exact: list[float], readings: list[float], stated: list[Any], frame: str) -> WheelSample:
-        return WheelSample(exact[0], frame, *readings, *stated)
+        speed, turn_rate, lateral_speed = readings
+        return WheelSample(exact[0], frame, speed, turn_rate, stated[0], stated[1], lateral_speed)
 
 
 class SteeringColumns(Columns):
@@ -184,6 +185,7 @@ class SensorLog:
         self.initial_poses: list[InitialPose] = []
         self._parts: tuple[Any, ...] = self.imu, self.gnss, self.wheel, self.steering, self.initial_poses
         self._order = _Rows("B", 1)  # the place in `_parts` of each measurement
+        self._ahead = [0.0] * len(self._parts)
         for measurement in measurements:
             self.append(measurement)
 
@@ -195,10 +197,17 @@ class SensorLog:
         parts = [iter(part) for part in self._parts]
         return (next(parts[place]) for place in self._order.table().ravel().data)
 
-    def append(self, measurement: Measurement) -> None:
+    def append(self, measurement: Measurement, recorded: float | None = None) -> None:
+        """`recorded` is the time by the recorder's clock, where there is one."""
         place = self._PLACES.index(type(measurement))
         self._parts[place].append(measurement)
         self._order.append((place,))
+        if recorded is not None:
+            self._ahead[place] = measurement.stamp - recorded
+
+    def ahead_of_recorder(self, sensor: Columns) -> float:
+        """How far a sensor's last stamp was ahead of the recorder's clock, in seconds."""
+        return self._ahead[self._parts.index(sensor)]
 
     def arrivals(self, sensor: Columns) -> Array:
         """For each of a sensor's rows, how many measurements of any sensor came before it."""

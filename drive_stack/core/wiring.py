@@ -4,6 +4,7 @@ They apply where messages enter, in the nodes and from bags alike, so every comp
 `drive-stack inspect` finds the values. Small errors of scale and delay are a matter of calibration, not of wiring.
 """
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -13,7 +14,7 @@ from drive_stack.core.sensors import GnssFix, ImuSample, Measurement, SteeringSa
 
 NOT_MEASURED = -1.0  # as a variance
 UNMEASURED_VARIANCE = 1e3  # and more means the same, whatever the units
-SCALES = {"ge": -1e3, "le": 1e3}
+SCALES: dict[str, Any] = {"ge": -1e3, "le": 1e3}
 
 
 def _scaled_variance(variance: float, scale: float) -> float:
@@ -51,11 +52,15 @@ class ImuWiring(SensorWiring):
 class WheelWiring(SensorWiring):
     speed_scale: float = parameter(1.0, "Makes m/s, forward, of the odometry's speed", **SCALES)
     turn_rate_scale: float = parameter(1.0, "Makes rad/s, to the left, of its turn rate; 0 leaves it out", **SCALES)
+    in_world_axes: bool = parameter(False, "Its twist is along fixed axes, so the speed is that vector's length")
 
     def repaired(self, sample: WheelSample) -> WheelSample:
+        if self.in_world_axes:
+            sample = sample._replace(speed=math.hypot(sample.speed, sample.lateral_speed), lateral_speed=0.0)
         return sample._replace(
             stamp=sample.stamp - self.clock_offset,
             speed=self.speed_scale * sample.speed,
+            lateral_speed=self.speed_scale * sample.lateral_speed,
             turn_rate=self.turn_rate_scale * sample.turn_rate,
             speed_variance=_scaled_variance(sample.speed_variance, self.speed_scale),
             turn_rate_variance=_scaled_variance(sample.turn_rate_variance, self.turn_rate_scale),
