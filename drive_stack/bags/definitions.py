@@ -36,6 +36,15 @@ LACKING = {
             f"float32 {name}" for name in ("steering_angle", "steering_angle_velocity", "speed", "acceleration", "jerk")
         ),
     },
+    # The same bytes as sensor_msgs/Imu and nav_msgs/Odometry, with no object made of what the stack does not use.
+    "lean": {
+        "Imu": (
+            *(HEADER, "float64[13] orientation_and_covariance"),
+            *("geometry_msgs/Vector3 angular_velocity", "float64[9] angular_velocity_covariance"),
+            *("geometry_msgs/Vector3 linear_acceleration", "float64[9] linear_acceleration_covariance"),
+        ),
+        "Twist": (HEADER, "string child_frame_id", "float64[43] pose", "geometry_msgs/TwistWithCovariance twist"),
+    },
 }
 DEFAULTS = {("geometry_msgs/msg/Quaternion", "w"): 1.0, ("sensor_msgs/msg/NavSatStatus", "status"): -2}  # not zero
 BLANK_TYPES = {"string": str, "bool": bool, "float32": float, "float64": float}  # the rest are ints

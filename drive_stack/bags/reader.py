@@ -33,12 +33,13 @@ class Input(NamedTuple):
     read: Callable[[Any], Any]
     parameter: str = ""  # picks among several topics
     by_type: bool = True  # whether the only topic of its type will do: a /tf or an /amcl_pose means something else
+    layout: str = ""  # by which it is decoded, if not by its type's own
 
 
 INPUTS = {
-    "imu/data": Input("sensor_msgs/msg/Imu", sensors.read_imu, "imu.topic"),
+    "imu/data": Input("sensor_msgs/msg/Imu", sensors.read_imu, "imu.topic", layout="lean/msg/Imu"),
     "gnss/fix": Input("sensor_msgs/msg/NavSatFix", sensors.read_fix, "gnss.topic"),
-    "wheel/odometry": Input("nav_msgs/msg/Odometry", sensors.read_wheel, "wheel.topic"),
+    "wheel/odometry": Input("nav_msgs/msg/Odometry", sensors.read_wheel, "wheel.topic", layout="lean/msg/Twist"),
     "joint_states": Input("sensor_msgs/msg/JointState", sensors.read_steering, "steering.topic"),
     "perception/tracks": Input("vision_msgs/msg/Detection3DArray", read_tracks),
     "perception/signals": Input("vision_msgs/msg/Detection2DArray", read_signals, by_type=False),
@@ -120,14 +121,21 @@ class Bag:
 
     def read(self, name: str, data: bytes) -> list[Any]:
         """The core values in one message of `raw`: none, one or several."""
-        value = READABLE[name].read(self._decoded(deserialize, data, name))
+        wanted = READABLE[name]
+        try:
+            value = wanted.read(deserialize(data, wanted.layout or wanted.kind))
+        except SerdeError as error:
+            raise self._damage(name) from error
         if isinstance(value, list):
             return value
         value = value and self._repair(value)
         return [] if value is None else [value]
 
     def as_cdr(self, data: bytes, name: str) -> bytes:
-        return bytes(self._decoded(typestore().ros1_to_cdr, data, name)) if self.storage.is_ros1 else data
+        try:
+            return bytes(typestore().ros1_to_cdr(data, READABLE[name].kind)) if self.storage.is_ros1 else data
+        except SerdeError as error:
+            raise self._damage(name) from error
 
     def earlier_mounts(self) -> list[bytes]:
         """Mounts are sent once, so those from before the excerpt, or in the first file of a split bag, still apply."""
@@ -140,12 +148,9 @@ class Bag:
             mounts += [self.as_cdr(data, MOUNTS) for _, _, data in earlier]
         return mounts
 
-    def _decoded(self, decode: Callable[[bytes, str], Any], data: bytes, name: str) -> Any:
-        try:
-            return decode(data, READABLE[name].kind)
-        except SerdeError as error:
-            topic, kind = self.find(name), READABLE[name].kind
-            raise InputError(f"{self.path}: a message on {topic} is damaged, or is not ROS 2 Jazzy's {kind}") from error
+    def _damage(self, name: str) -> InputError:
+        topic, kind = self.find(name), READABLE[name].kind
+        return InputError(f"{self.path}: a message on {topic} is damaged, or is not ROS 2 Jazzy's {kind}")
 
     def find(self, name: str) -> str:
         """The picked topic, else the default one, else that under a namespace, else the only one of its type."""

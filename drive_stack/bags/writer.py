@@ -3,22 +3,30 @@
 The same messages give the same bytes. The bag appears under its name only once it is whole, and replaces nothing.
 """
 
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from types import TracebackType
 from typing import Any, Final
 
+import numpy as np
 from rosbags import rosbag2
 from rosbags.interfaces import Connection, Qos, QosDurability, QosHistory, QosLiveliness, QosReliability, QosTime
 
 from drive_stack.bags.definitions import serialize, typestore
+from drive_stack.bags.templates import Template
+from drive_stack.core.arrays import Array
 from drive_stack.core.errors import InputError
 from drive_stack.messages.fields import nanoseconds
 
 METADATA_VERSION: Final = 8  # the newest whose QoS Humble can read
 FOREVER = QosTime(9223372036, 854775807)
-DEPTH = 100  # messages
+BLOCK = 4096  # rows that are serialised at a time
+LATCHED = Qos(  # other topics state none, and are played reliably
+    *(QosHistory.KEEP_LAST, 100, QosReliability.RELIABLE, QosDurability.TRANSIENT_LOCAL),
+    *(FOREVER, FOREVER, QosLiveliness.AUTOMATIC, FOREVER, False),
+)
 
 
 class BagWriter:
@@ -52,17 +60,30 @@ class BagWriter:
 
         A topic whose first message is `latched` is played so that late subscribers get it too, as /tf_static must be.
         """
+        self._writer.write(self._connection(topic, message, latched), max(nanoseconds(time), 0), serialize(message))
+
+    def write_columns(self, stamps: Array, topics: Mapping[str, tuple[Callable[..., Any], Sequence[Array]]]) -> None:
+        """For each stamp, add a message to each topic: `make(stamp, *numbers)` with that row of the topic's columns.
+
+        Several times faster than `write`. `make` must only copy its numbers into the message: see `Template`.
+        """
+        templates = [Template(make, len(columns)) for make, columns in topics.values()]
+        connections = [self._connection(topic, each.message) for topic, each in zip(topics, templates, strict=True)]
+        for first in range(0, len(stamps), BLOCK):
+            rows = slice(first, first + BLOCK)
+            whole = np.floor(stamps[rows])
+            times = whole.astype(np.int64) * 10**9 + np.rint((stamps[rows] - whole) * 1e9).astype(np.int64)
+            tables = [
+                template.filled(times, [column[rows] for column in columns])
+                for template, (_, columns) in zip(templates, topics.values(), strict=True)
+            ]
+            for time, *messages in zip(times.clip(0).tolist(), *tables, strict=True):
+                for connection, message in zip(connections, messages, strict=True):
+                    self._writer.write(connection, time, message)
+
+    def _connection(self, topic: str, message: Any, latched: bool = False) -> Connection:
         if topic not in self._connections:
-            self._connections[topic] = self._writer.add_connection(
-                "/" + topic.lstrip("/"),
-                message.__msgtype__,
-                typestore=typestore(),
-                offered_qos_profiles=[_qos(latched)],
-            )
-        self._writer.write(self._connections[topic], max(nanoseconds(time), 0), serialize(message))
-
-
-def _qos(latched: bool) -> Qos:
-    durability = QosDurability.TRANSIENT_LOCAL if latched else QosDurability.VOLATILE
-    reliable, automatic = QosReliability.RELIABLE, QosLiveliness.AUTOMATIC
-    return Qos(QosHistory.KEEP_LAST, DEPTH, reliable, durability, FOREVER, FOREVER, automatic, FOREVER, False)
+            name, kind, qos = "/" + topic.lstrip("/"), message.__msgtype__, [LATCHED] * latched
+            connection = self._writer.add_connection(name, kind, typestore=typestore(), offered_qos_profiles=qos)
+            self._connections[topic] = connection
+        return self._connections[topic]

@@ -6,7 +6,7 @@ run of rows, so an IMU sample takes 33 bytes, and ten hours at 200 Hz take 240 M
 """
 
 from array import array
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
@@ -27,12 +27,12 @@ class _Rows:
     def __len__(self) -> int:
         return len(self._numbers) // self._width
 
-    def append(self, row: Sequence[float]) -> None:
+    def append(self, row: list[float]) -> None:
         try:
-            self._numbers.extend(row)
+            self._numbers.fromlist(row)
         except BufferError:  # someone still holds a column, which stays as it was
             self._numbers = self._numbers[:]
-            self._numbers.extend(row)
+            self._numbers.fromlist(row)
 
     def table(self) -> Array:
         """(rows, width), read-only."""
@@ -82,10 +82,10 @@ class Columns:
         """Every frame that a row names."""
         return list(self._frames)
 
-    def _add(self, exact: Sequence[float], readings: Sequence[float], stated: Sequence[float], frame: str) -> None:
+    def _add(self, exact: list[float], readings: list[float], stated: list[float], frame: str) -> None:
         if self._run != (stated, frame):
             self._run = stated, frame
-            self._run_starts.append((len(self), self._frames.setdefault(frame, len(self._frames))))
+            self._run_starts.append([len(self), self._frames.setdefault(frame, len(self._frames))])
             self._run_stated.append(stated)
         self._exact.append(exact)
         self._readings.append(readings)
@@ -121,8 +121,8 @@ class ImuColumns(Columns):
     turn_rate_variance, acceleration_variance = _stated(slice(0, 3)), _stated(slice(3, 6))
 
     def append(self, sample: ImuSample) -> None:
-        variances = (*sample.turn_rate_variance, *sample.acceleration_variance)
-        self._add((sample.stamp,), (*sample.turn_rate, *sample.acceleration), variances, sample.frame)
+        variances = [*sample.turn_rate_variance, *sample.acceleration_variance]
+        self._add([sample.stamp], [*sample.turn_rate, *sample.acceleration], variances, sample.frame)
 
     def _sample(self, exact: list[float], readings: list[float], stated: list[Any], frame: str) -> ImuSample:
         vectors: Any = readings[:3], readings[3:], stated[:3], stated[3:]
@@ -139,7 +139,7 @@ class GnssColumns(Columns):
         return self._stated(0) > 0
 
     def append(self, fix: GnssFix) -> None:
-        self._add((fix.stamp, fix.latitude, fix.longitude, fix.altitude), fix.variance, (fix.has_fix,), fix.frame)
+        self._add([fix.stamp, fix.latitude, fix.longitude, fix.altitude], [*fix.variance], [fix.has_fix], fix.frame)
 
     def _sample(self, exact: list[float], readings: list[float], stated: list[Any], frame: str) -> GnssFix:
         (stamp, latitude, longitude, altitude), (east, north, up) = exact, readings
@@ -152,8 +152,8 @@ class WheelColumns(Columns):
     speed_variance, turn_rate_variance = _stated(0), _stated(1)
 
     def append(self, sample: WheelSample) -> None:
-        variances = sample.speed_variance, sample.turn_rate_variance
-        self._add((sample.stamp,), (sample.speed, sample.turn_rate, sample.lateral_speed), variances, sample.frame)
+        variances = [sample.speed_variance, sample.turn_rate_variance]
+        self._add([sample.stamp], [sample.speed, sample.turn_rate, sample.lateral_speed], variances, sample.frame)
 
     def _sample(self, exact: list[float], readings: list[float], stated: list[Any], frame: str) -> WheelSample:
         speed, turn_rate, lateral_speed = readings
@@ -169,7 +169,7 @@ class SteeringColumns(Columns):
         return self._stated(0) > 0
 
     def append(self, sample: SteeringSample) -> None:
-        self._add((sample.stamp,), (sample.angle,), (sample.at_steering_wheel,), "")
+        self._add([sample.stamp], [sample.angle], [sample.at_steering_wheel], "")
 
     def _sample(self, exact: list[float], readings: list[float], stated: list[Any], frame: str) -> SteeringSample:
         return SteeringSample(exact[0], readings[0], stated[0] > 0)
@@ -201,7 +201,7 @@ class SensorLog:
         """`recorded` is the time by the recorder's clock, where there is one."""
         place = self._PLACES.index(type(measurement))
         self._parts[place].append(measurement)
-        self._order.append((place,))
+        self._order.append([place])
         if recorded is not None:
             self._ahead[place] = measurement.stamp - recorded
 

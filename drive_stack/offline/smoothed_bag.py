@@ -4,12 +4,13 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pandas as pd
+import shapely
 from scipy.spatial.transform import Rotation
 
 from drive_stack.bags.definitions import new
 from drive_stack.bags.writer import BagWriter
-from drive_stack.core.frames import edge_of
+from drive_stack.core.arrays import Array
+from drive_stack.core.frames import StaticTransform
 from drive_stack.core.planar import Pose
 from drive_stack.core.sensors import GnssFix, SteeringSample
 from drive_stack.core.state import Motion
@@ -19,29 +20,50 @@ from drive_stack.messages.state import odometry_message
 from drive_stack.offline.smooth import Smoothing
 
 ODOMETRY, FIX, JOINTS, PATH, TF = "smoother/odometry", "smoother/fix", "smoother/joint_states", "smoother/path", "/tf"
-MOST_POSES = 2000  # of the path
+PATH_TOLERANCE, MOST_POSES = 0.02, 10_000  # m, and poses of the path
+POSE_SIZE = 7  # a position and a quaternion
 UNKNOWN = 1e6  # the variance of what is not estimated
 
 
 def write_bag(result: Smoothing, path: Path) -> None:
-    states = result.states[result.states.x.notna()]
+    known = result.states.x.notna().to_numpy()
     frame, base = fixed_frame(result), result.frames.base
-    turned = Rotation.from_euler("xyz", states[["roll", "pitch", "map_yaw"]].to_numpy(copy=True)).as_quat()
+
+    def columns(*names: str) -> list[Array]:
+        return [result.states[name].to_numpy()[known] for name in names]
+
+    def odometry(stamp: float, *numbers: Any) -> Any:
+        speed, lateral_speed, yaw_rate, x, y, z, yaw, of_speed, of_yaw_rate = numbers[POSE_SIZE:]
+        covariances = np.diag([x, y, z, UNKNOWN, UNKNOWN, yaw]), np.diag([of_speed, *[UNKNOWN] * 4, of_yaw_rate])
+        twist = (speed, lateral_speed, 0.0), (0.0, 0.0, yaw_rate)
+        return odometry_message(
+            new, Motion(stamp, numbers[:3], numbers[3:POSE_SIZE], *twist, *covariances), frame, base
+        )
+
+    def edge(stamp: float, *numbers: Any) -> Any:
+        return transforms_message(new, [StaticTransform(frame, base, numbers[:3], numbers[3:])], stamp)
+
+    def fix(stamp: float, latitude: float, longitude: float, altitude: float, *variance: Any) -> Any:
+        return fix_message(new, GnssFix(stamp, base, latitude, longitude, altitude, variance))
+
+    def joint(stamp: float, angle: float) -> Any:
+        return steering_message(new, SteeringSample(stamp, angle))
+
+    stamps, x, y, z = columns("stamp", "x", "y", "z")
+    turned = Rotation.from_euler("xyz", np.column_stack(columns("roll", "pitch", "map_yaw"))).as_quat()
+    pose = [x, y, np.nan_to_num(z), *turned.T]
+    sigmas = columns(*(f"sigma_{name}" for name in ("x", "y", "z", "yaw", "speed", "yaw_rate")))
+    variances = [np.nan_to_num(sigma**2, nan=UNKNOWN) for sigma in sigmas]
+    topics: dict[str, Any] = {
+        ODOMETRY: (odometry, [*pose, *columns("speed", "lateral_speed", "yaw_rate"), *variances]),
+        TF: (edge, pose),
+        JOINTS: (joint, columns("road_wheel_angle")),
+    }
+    if np.isfinite((place := columns("latitude", "longitude"))[0]).all():
+        topics[FIX] = fix, [*place, z + result.altitude, *variances[:3]]
     with BagWriter(path) as bag:
-        bag.write(PATH, path_message(new, result), states.stamp.iloc[0], latched=True)
-        for row, orientation in zip(states.itertuples(), turned, strict=True):
-            z, z_variance = (row.z, row.sigma_z**2) if np.isfinite(row.z) else (0.0, UNKNOWN)
-            place = row.sigma_x**2, row.sigma_y**2, z_variance
-            pose = np.diag([*place, UNKNOWN, UNKNOWN, row.sigma_yaw**2])
-            twist = np.diag([row.sigma_speed**2, *[UNKNOWN] * 4, row.sigma_yaw_rate**2])
-            velocities = (row.speed, row.lateral_speed, 0.0), (0.0, 0.0, row.yaw_rate)
-            motion = Motion(row.stamp, (row.x, row.y, z), tuple(orientation), *velocities, pose, twist)
-            bag.write(ODOMETRY, odometry_message(new, motion, frame, base), row.stamp)
-            bag.write(TF, transforms_message(new, [edge_of(frame, base, motion)], row.stamp), row.stamp)
-            bag.write(JOINTS, steering_message(new, SteeringSample(row.stamp, row.road_wheel_angle)), row.stamp)
-            if np.isfinite(row.latitude):
-                fix = GnssFix(row.stamp, base, row.latitude, row.longitude, row.z + result.altitude, place)
-                bag.write(FIX, fix_message(new, fix), row.stamp)
+        bag.write(PATH, path_message(new, result), stamps[0], latched=True)
+        bag.write_columns(stamps, topics)
 
 
 def fixed_frame(result: Smoothing) -> str:
@@ -49,9 +71,12 @@ def fixed_frame(result: Smoothing) -> str:
 
 
 def path_message(new: New, result: Smoothing) -> Any:
-    """The whole track, thinned."""
-    states: pd.DataFrame = result.states[["stamp", "x", "y", "map_yaw"]].dropna()
-    rows = states.iloc[np.unique(np.linspace(0, len(states) - 1, MOST_POSES).astype(int))].to_numpy().tolist()
+    """The whole track, by as few poses as keep to it within PATH_TOLERANCE; and by fewer if those are too many."""
+    states = result.states[["stamp", "x", "y", "map_yaw"]].dropna().to_numpy()
+    numbered = np.column_stack([states[:, 1:3], np.arange(len(states))])
+    line = shapely.simplify(shapely.linestrings(numbered[np.r_[: len(states), -1]]), PATH_TOLERANCE, False)
+    kept = np.unique(shapely.get_coordinates(line, include_z=True)[:, -1].astype(int))
+    rows = states[np.unique(np.r_[0, kept[:: len(kept) // MOST_POSES + 1], len(states) - 1])].tolist()
     message = stamped(new, "nav_msgs/msg/Path", rows[0][0], fixed_frame(result))
     for stamp, *pose in rows:
         entry = stamped(new, "geometry_msgs/msg/PoseStamped", stamp, message.header.frame_id)

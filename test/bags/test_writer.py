@@ -71,12 +71,14 @@ def test_a_file_carries_definitions_metadata_and_the_latching_of_its_mounts(tmp_
         assert schema.encoding == "ros2msg"
         assert all(fields == typestore().fielddefs[kind][1] for kind, (_, fields) in kinds.items())
     load = YAML(typ="safe").load
-    durability = {c.topic: load(c.metadata["offered_qos_profiles"])[0]["durability"] for c in summary.channels.values()}
-    assert (durability["/tf_static"], durability["/fix"]) == (1, 2)  # transient local, volatile
+    qos = {channel.topic: load(channel.metadata["offered_qos_profiles"]) for channel in summary.channels.values()}
+    assert (qos["/tf_static"][0]["durability"], qos["/fix"]) == (1, None)  # 1 is transient local
     assert load(metadata.metadata["serialized_metadata"])["relative_file_paths"] == ["out.mcap"]
 
 
-@pytest.mark.parametrize("kind", [f"{package}/msg/{name}" for package, names in LACKING.items() for name in names])
+@pytest.mark.parametrize(
+    "kind", [f"{package}/msg/{name}" for package in ("vision_msgs", "ackermann_msgs") for name in LACKING[package]]
+)
 def test_the_layouts_that_rosbags_lacks_are_those_of_the_real_classes(ros, kind):
     from rclpy.serialization import deserialize_message
 
@@ -85,6 +87,26 @@ def test_the_layouts_that_rosbags_lacks_are_those_of_the_real_classes(ros, kind)
     real = message_class(kind)
     assert [name for name, _ in typestore().fielddefs[kind][1]] == list(real.get_fields_and_field_types())
     assert deserialize_message(bytes(serialize(new(kind))), real) == real()
+
+
+def test_columns_give_the_same_bytes_as_single_messages(tmp_path):
+    def fix(stamp, latitude, variance):
+        return sensors.fix_message(new, FIX._replace(stamp=stamp, latitude=latitude, variance=(variance,) * 3))
+
+    def joint(stamp, angle):
+        return sensors.steering_message(new, SteeringSample(stamp, angle))
+
+    stamps, (first, second) = STAMP + np.arange(5000) / 7, RANDOM((2, 5000))
+    with BagWriter(tmp_path / "out.mcap") as bag:
+        bag.write_columns(stamps, {"fix": (fix, [first, second]), "joint": (joint, [second])})
+    in_bulk = (tmp_path / "out.mcap").rename(tmp_path / "bulk")
+    with BagWriter(tmp_path / "out.mcap") as bag:
+        for stamp, one, other in zip(stamps, first, second, strict=True):
+            bag.write("fix", fix(stamp, one, other), stamp)
+            bag.write("joint", joint(stamp, other), stamp)
+    with in_bulk.open("rb") as bulk, (tmp_path / "out.mcap").open("rb") as single:
+        messages = [[message for _, _, message in make_reader(each).iter_messages()] for each in (bulk, single)]
+    assert messages[0] == messages[1]
 
 
 def test_a_folder_is_read_back(tmp_path):
