@@ -117,7 +117,7 @@ class MultiPath(nn.Module):
         self.interaction = MultiContextGating(sizes.interaction_width, context_width, sizes.blocks)
         self.segment = mlp(SEGMENT_FEATURES, sizes.road_width, sizes.road_width)
         self.road = MultiContextGating(sizes.road_width, history_width, sizes.blocks)
-        self.head = Head(sizes, history_width + sizes.interaction_width + sizes.road_width)
+        self.heads = nn.ModuleList([Head(sizes, history_width + sizes.interaction_width + sizes.road_width)])
 
     def forward(self, inputs: Inputs) -> Mixture:
         """The futures of B targets, each in its own frame."""
@@ -125,4 +125,4 @@ class MultiPath(nn.Module):
         context = torch.cat([history, self.ego(inputs.ego)], -1)
         _, interaction = self.interaction(self.neighbour(inputs.neighbours), context, inputs.neighbour_valid)
         _, road = self.road(self.segment(inputs.road), history, inputs.road_valid)
-        return self.head(torch.cat([history, interaction, road], -1), inputs.velocity)
+        return self.heads[0](torch.cat([history, interaction, road], -1), inputs.velocity)

@@ -1,6 +1,7 @@
 """Weights files: safetensors, so that loading runs no code, with the network's sizes and a format version inside."""
 
 import json
+import re
 from dataclasses import asdict
 from pathlib import Path
 
@@ -13,7 +14,8 @@ from drive_stack.prediction.network import MultiPath, Sizes
 from drive_stack.prediction.parameters import Device
 
 SHIPPED = Path(__file__).with_name("weights.safetensors")
-FORMAT = "drive_stack.multipath/1"  # changes whenever the features or the meaning of the outputs do
+FORMAT = "drive_stack.multipath/2"  # changes whenever the features, the tensors' names or the outputs' meaning do
+FORMAT_1 = "drive_stack.multipath/1"  # had a single head, named `head`
 
 
 def choose_device(device: Device) -> torch.device:
@@ -34,10 +36,13 @@ def load_network(path: Path) -> MultiPath:
     try:
         with safe_open(path, "pt") as file:
             metadata = file.metadata() or {}
-            if metadata.get("format") != FORMAT:
+            if metadata.get("format") not in (FORMAT, FORMAT_1):
                 raise InputError(f"weights {path} have format {metadata.get('format')}, not {FORMAT}: {remedy}")
             network = MultiPath(Sizes(**json.loads(metadata["sizes"])))
-            network.load_state_dict({name: file.get_tensor(name) for name in file.keys()})  # noqa: SIM118
+            tensors = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
+            if metadata["format"] == FORMAT_1:
+                tensors = {re.sub(r"^head\.", "heads.0.", name): values for name, values in tensors.items()}
+            network.load_state_dict(tensors)
     except (OSError, SafetensorError, RuntimeError, KeyError, TypeError, ValueError) as error:
         raise InputError(f"cannot read weights {path} ({str(error).splitlines()[0]}): {remedy}") from error
     if not all(values.isfinite().all() for values in network.parameters()):
