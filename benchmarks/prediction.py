@@ -1,31 +1,38 @@
-"""The predictor's time for one frame, and its accuracy on the recorded traffic in $DRIVE_STACK_DATA, if that is set."""
+"""The predictor's time: for one frame, for the network alone, and for an agent of a file.
 
+It needs only torch, numba, numpy, scipy and safetensors: `PYTHONPATH=. python benchmarks/prediction.py --device cuda`.
+With $DRIVE_STACK_DATA and the tools installed, it also times the map of Miami and the commands' own work.
+"""
+
+import argparse
 import os
-import tarfile
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
 import torch
-import typer
 
 from drive_stack.core.arrays import Array
 from drive_stack.core.frames import FrameTree
 from drive_stack.core.planar import Pose
 from drive_stack.core.state import EgoState, Motion
-from drive_stack.core.traffic import AgentClass, Forecasts, Tracks
+from drive_stack.core.traffic import AgentClass, Tracks
 from drive_stack.maps.lane_map import Lane, LaneMap
+from drive_stack.prediction.features import Inputs
+from drive_stack.prediction.forecaster import network_of
 from drive_stack.prediction.histories import HISTORY_STEPS, STEP
-from drive_stack.prediction.parameters import Device, PredictorParameters
+from drive_stack.prediction.network import MultiPath
+from drive_stack.prediction.parameters import PredictorParameters
 from drive_stack.prediction.predictor import Predictor
+from drive_stack.prediction.replay import Replay, record_graph
+from drive_stack.prediction.sizes import PAPER
+from drive_stack.prediction.weights import save_network
+from drive_stack.training.growth import grown
 
-SCORED_STEPS = 30
-MISS, CHI2_95 = 2.0, 5.991  # m; the 95 % quantile with two degrees of freedom
-POSITION_NOISE, YAW_NOISE = 0.1, 0.02  # m, rad; added to NGSIM's tracks
+Clock = Callable[[], float]
 
 
 def street_grid(blocks: int) -> LaneMap:
@@ -36,109 +43,149 @@ def street_grid(blocks: int) -> LaneMap:
     return LaneMap({number: Lane(number, centre, centre, centre) for number, centre in enumerate(centres)})
 
 
-def feed(predictor: Predictor, stamp: float, names: list[str], boxes: Array, ego: Array) -> Forecasts:
-    """One frame of cars (N, 5: x, y, yaw, length, width), seen by a vehicle that stands at `ego`."""
-    predictor.observe(EgoState(Motion(stamp, (*ego, 0), (0, 0, 0, 1), (0, 0, 0), (0, 0, 0)), Pose()))
+def frame(stamp: float, names: list[str], boxes: Array, ego: Array) -> tuple[EgoState, Tracks]:
+    """Cars (N, 5: x, y, yaw, length, width), seen by a vehicle that stands at `ego`."""
     x, y, yaw, length, width = boxes.T
     position, size = np.column_stack([x, y, 0 * x]), np.column_stack([length, width])
     orientation = np.column_stack([0 * x, 0 * x, np.sin(yaw / 2), np.cos(yaw / 2)])
-    classes = np.full(len(x), AgentClass.VEHICLE)
-    return predictor.predict(Tracks(stamp, "map", names, position, orientation, size, classes))
+    state = EgoState(Motion(stamp, (*ego, 0), (0, 0, 0, 1), (0, 0, 0), (0, 0, 0)), Pose())
+    return state, Tracks(stamp, "map", names, position, orientation, size, np.full(len(x), AgentClass.VEHICLE))
 
 
-def frame_time(parameters: PredictorParameters, blocks: int, agents: int) -> dict[str, float]:
-    """Process time on the CPU, which other work on the machine does not add to; wall time on a GPU."""
-    lane_map = street_grid(blocks)
-    predictor = Predictor(parameters, FrameTree(), lane_map)
-    clock = time.perf_counter if parameters.device == "cuda" else time.process_time
-    boxes = np.random.default_rng(0).uniform([-90, -90, 0, 4, 1.7], [60, 90, 0, 5, 2], (agents, 5))
-    names, times = [str(number) for number in range(agents)], []
-    for frame in range(200):
+def frame_times(predictor: Predictor, lane_map: LaneMap, crowds: Sequence[int], clock: Clock) -> Array:
+    """From tracks in to forecasts out, in ms, with this many tracks in each frame and odometry at 50 Hz."""
+    ego = list(lane_map.lanes.values())[len(lane_map.lanes) // 2].centre[0]
+    boxes = np.random.default_rng(0).uniform([-90, -90, 0, 4, 1.7], [60, 90, 0, 5, 2], (max(crowds), 5))
+    boxes[:, :2] += ego
+    times = []
+    for number, count in enumerate(crowds):
         boxes[:, 0] += 2 * STEP
+        state, tracks = frame(number * STEP, [str(name) for name in range(count)], boxes[:count], ego)
+        for age in np.arange(0.08, -0.01, -0.02):
+            predictor.observe(state._replace(local=state.local._replace(stamp=tracks.stamp - age)))
         start = clock()
-        feed(predictor, frame * STEP, names, boxes, np.zeros(2))
+        predictor.predict(tracks)
         times.append(1e3 * (clock() - start))
-    median, worst = np.percentile(times[HISTORY_STEPS:], [50, 99])
-    return {"tracks": agents, "lanes": len(lane_map.lanes), "median ms": median, "99 % ms": worst}
+    return np.array(times[HISTORY_STEPS:])
 
 
-def score(probability: Array, path: Array, spread: Array, history: Array, future: Array) -> dict[str, float]:
-    """Paths (M, T) as x + iy, and σx, σy and ρ (M, 3) at their ends. The best mode is the one that ends nearest."""
-    error = np.abs(path - future)
-    best = error[:, -1].argmin()
-    (sigma_x, sigma_y, correlation), off = spread[best], future[-1] - path[best, -1]
-    u, w = off.real / sigma_x, off.imag / sigma_y
-    velocity = (history[-1] - history[-6]) / (5 * STEP)
-    return {
-        "minADE": error[best].mean(),
-        "minFDE": error[best, -1],
-        "miss": error[best, -1] > MISS,
-        "inside 95 %": (u * u + w * w - 2 * correlation * u * w) / (1 - correlation**2) < CHI2_95,
-        "FDE likeliest": error[probability.argmax(), -1],
-        "FDE constant velocity": abs(history[-1] + velocity * STEP * len(future) - future[-1]),
-    }
+def network_times(parameters: PredictorParameters, clock: Clock) -> Array:
+    """The network alone at the paper's scale for 64 targets, in ms; on a GPU as a recorded graph."""
+    network, sizes = MultiPath(PAPER).to(parameters.device).eval(), PAPER
+    shapes = (2,), (6,), (20, 16), (20,), (19, 5), (5, 20), (sizes.neighbours, 5, 20), (sizes.neighbours,)
+    noise = [
+        torch.rand(64, *shape, device=parameters.device) for shape in (*shapes, (sizes.segments, 15), (sizes.segments,))
+    ]
+    inputs = Inputs(
+        *(
+            values > 0.1 if name.endswith(("seen", "valid")) else values
+            for name, values in zip(Inputs._fields, noise, strict=True)
+        )
+    )
+    on_gpu, times = parameters.device == "cuda", []
+    with torch.inference_mode():
+        step = record_graph(lambda: network(inputs)) if on_gpu else lambda: network(inputs)
+        for _ in range(200 if on_gpu else 4):
+            start = clock()
+            step()
+            if on_gpu:
+                torch.cuda.synchronize()
+            times.append(1e3 * (clock() - start))
+    return np.array(times[1:])
 
 
-def argoverse_scores(folder: Path, parameters: PredictorParameters, with_map: bool) -> Iterator[dict[str, float]]:
+def host_times(parameters: PredictorParameters, lane_map: LaneMap, clock: Clock) -> Array:
+    """What the processor does for 64 tracks when a GPU does the rest: tracking, resampling, packing and unpacking."""
+    predictor = Predictor(replace(parameters, device="cpu", network_agents=64), FrameTree(), lane_map)
+    frames = predictor.forecaster
+    frames.replay = Replay(frames.compute, frames.largest(), torch.device("cpu"), record=lambda _: lambda: None)
+    return frame_times(predictor, lane_map, [64] * 300, clock)
+
+
+def file_times(data: Path, parameters: PredictorParameters, scratch: Path, clock: Clock) -> None:
+    """Each command on all tracks of Miami's validation scenes, without its start-up and its map."""
     from drive_stack.datasets.map_files import read_map
+    from drive_stack.datasets.track_sources import cases_of
     from drive_stack.datasets.track_tables import read_track_table
     from drive_stack.offline.predict import predict_table
+    from drive_stack.prediction.segments import segments_of
+    from drive_stack.reports.forecasts import write_table
+    from drive_stack.training.districts import District
+    from drive_stack.training.evaluate import evaluate_network, recorded_examples
+    from drive_stack.training.recorded import RecordedTraffic
 
-    for file in sorted(folder.glob("*_validation.parquet")):
-        table = read_track_table(file)
-        lane_map = read_map(file.with_name(file.name.split("_")[0] + ".osm"), for_tracks=True) if with_map else None
-        past = table.groupby("case_id")["timestamp_ms"].rank(method="dense") <= HISTORY_STEPS
-        forecasts = predict_table(table[past], lane_map, parameters).forecasts.groupby("case_id")
-        for case, rows in table[table["track_to_predict"]].groupby("case_id"):
-            history, future = np.split(rows[["x", "y"]].to_numpy() @ [1, 1j], [HISTORY_STEPS])
-            modes = forecasts.get_group(case)
-            values = modes[["probability", "x", "y", "sigma_x", "sigma_y", "correlation"]].to_numpy()
-            values = values.reshape(modes["mode"].nunique(), -1, 6)[:, 1 : 1 + SCORED_STEPS]
-            yield score(values[:, 0, 0], values[..., 1:3] @ [1, 1j], values[:, -1, 3:], history, future)
+    folder, network = data / "traffic" / "argoverse1", network_of(parameters)
+    lane_map = read_map(folder / "miami.osm")
+    show(
+        "32 tracks on the map of Miami",
+        frame_times(Predictor(parameters, FrameTree(), lane_map), lane_map, [32] * 80, clock),
+    )
+    road, in_network = segments_of(lane_map), [0.0]
+    torch.nn.modules.module.register_module_forward_pre_hook(lambda module, _: stopwatch(module, -1))
+    torch.nn.modules.module.register_module_forward_hook(lambda module, *_: stopwatch(module, 1))
+
+    def stopwatch(module: torch.nn.Module, sign: int) -> None:
+        if isinstance(module, MultiPath):
+            in_network[0] += sign * clock()
+
+    def predict() -> int:
+        table = read_track_table(folder / "miami_validation.parquet").assign(track_to_predict=True)
+        prediction = predict_table(table, lane_map, parameters)
+        write_table(prediction.forecasts, scratch)
+        return int(prediction.summary()["tracks_forecast"])
+
+    def district() -> District:
+        return District(cases_of(read_track_table(folder / "miami_validation.parquet"))[0], road)
+
+    def evaluate() -> int:
+        return int(
+            evaluate_network(network, recorded_examples([(district(), {})], network, 3, True)).summary()["examples"]
+        )
+
+    def train() -> int:
+        traffic = RecordedTraffic(district(), next(network.parameters()).device)
+        return sum(len(traffic.draw(256, network.sizes).valid) for _ in range(30))
+
+    for job in (predict, evaluate, train):
+        in_network[0], start = 0.0, clock()
+        agents = job()
+        inside, whole = 1e3 * in_network[0] / agents, 1e3 * (clock() - start) / agents
+        print(f"{job.__name__}, {agents} agents: {whole - inside:.2f} ms each, and {inside:.2f} in the network")
 
 
-def ngsim_scores(archive: Path, parameters: PredictorParameters) -> Iterator[dict[str, float]]:
-    """The live predictor after 2 s of each motorway scenario, with the network for every car and ours far away."""
-    from drive_stack.datasets import commonroad
-    from drive_stack.maps.xml_file import read_xml
-
-    random = np.random.default_rng(0)
-    with tarfile.open(archive) as files, tempfile.TemporaryDirectory() as scratch:
-        files.extractall(scratch, filter="data")
-        for path in sorted(Path(scratch).rglob("USA_US101*.xml")):
-            scenario, _ = commonroad.open_file(read_xml(path), path)
-            cars = [car for car in commonroad.agents(scenario, 0) if not car.start and len(car.boxes) >= HISTORY_STEPS]
-            if not cars:
-                continue
-            true = np.stack([car.boxes[:HISTORY_STEPS] for car in cars], axis=1)
-            noisy = true + random.normal(0, [POSITION_NOISE, POSITION_NOISE, YAW_NOISE, 0, 0], true.shape)
-            lane_map = commonroad.lane_map(scenario, None)
-            predictor = Predictor(replace(parameters, network_agents=len(cars)), FrameTree(), lane_map)
-            for frame, boxes in enumerate(noisy):
-                seen = feed(predictor, frame * STEP, [car.name for car in cars], boxes, true[0, 0, :2] + 500)
-            spread = np.concatenate([seen.sigma, seen.correlation[..., None]], axis=-1)[:, :, SCORED_STEPS]
-            paths, histories = seen.position[:, :, 1 : 1 + SCORED_STEPS] @ [1, 1j], noisy[..., :2] @ [1, 1j]
-            for row, car in enumerate(cars):
-                if len(future := car.boxes[HISTORY_STEPS:, :2][:SCORED_STEPS] @ [1, 1j]) == SCORED_STEPS:
-                    yield score(seen.probability[row], paths[row], spread[row], histories[:, row], future)
+def show(case: str, times: Array) -> None:
+    median, worst = np.percentile(times, [50, 99])
+    print(f"{case:<58} median {median:7.2f} ms   99 % {worst:7.2f} ms", flush=True)
 
 
-def main(device: Device = "cpu", weights: str = "") -> None:
+def main(parameters: PredictorParameters, scratch: Path) -> None:
+    """Process time on the CPU, which other work on the machine does not add to; wall time on a GPU."""
     torch.set_num_threads(1)
-    parameters = PredictorParameters(device=device, weights=weights)
-    cases = (4, 8), (4, 32), (60, 32), (4, 500)
-    print(pd.DataFrame(frame_time(parameters, *case) for case in cases).round(1).to_string(index=False))
+    clock, frames = (time.perf_counter, 500) if parameters.device == "cuda" else (time.process_time, 80)
+    network, town, city = network_of(parameters), street_grid(4), street_grid(60)
+    save_network(grown(network, replace(network.sizes, heads=5)), scratch / "heads.safetensors")
+    ensemble = replace(parameters, weights=str(scratch / "heads.safetensors"))
+    changing = np.random.default_rng(0).integers(1, 65, frames // 10).repeat(10).tolist()
+    cases = {
+        "8 tracks": (parameters, town, [8] * frames),
+        "32 tracks": (parameters, town, [32] * frames),
+        "32 tracks, 14,400 lanes instead of 64": (parameters, city, [32] * frames),
+        "500 tracks, 32 of them through the network": (parameters, town, [500] * frames),
+        "32 tracks, 5 heads and EM": (ensemble, town, [32] * frames),
+        "64 tracks, 5 heads and EM": (replace(ensemble, network_agents=64), town, [64] * frames),
+        "1 to 64 tracks, 5 heads and EM": (replace(ensemble, network_agents=64), town, changing),
+    }
+    for case, (options, lane_map, crowds) in cases.items():
+        show(case, frame_times(Predictor(options, FrameTree(), lane_map), lane_map, crowds, clock))
+    show("64 tracks, the processor's part of a GPU's frame", host_times(parameters, town, clock))
+    show("64 targets, the network alone at the paper's scale", network_times(parameters, clock))
     if data := os.environ.get("DRIVE_STACK_DATA"):
-        argoverse = Path(data, "traffic", "argoverse1")
-        scores = {
-            "Argoverse 1": argoverse_scores(argoverse, parameters, with_map=True),
-            "Argoverse 1, no map": argoverse_scores(argoverse, parameters, with_map=False),
-            "NGSIM US-101": ngsim_scores(Path(data, "scenarios", "commonroad.tar.xz"), parameters),
-        }
-        tables = {name: pd.DataFrame(rows) for name, rows in scores.items()}
-        means = {name: {"tracks": len(table), **table.mean()} for name, table in tables.items()}
-        print(pd.DataFrame(means).round(2).to_string())
+        file_times(Path(data), replace(parameters, device="cpu"), scratch, time.process_time)
 
 
 if __name__ == "__main__":
-    typer.run(main)
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--device", choices=["cpu", "cuda"], default="cpu")
+    parser.add_argument("--weights", default="")
+    with tempfile.TemporaryDirectory() as folder:
+        main(PredictorParameters(**vars(parser.parse_args())), Path(folder))

@@ -1,33 +1,57 @@
 """Users' tables, in CSV or Parquet, read so that an error can name the line and the cell."""
 
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 from pyarrow import ArrowException
+from pyarrow.dataset import dataset
 
 from drive_stack.core.errors import InputError
 
 BLANKS = ("", "nan", "na", "n/a", "null", "none")
+PIECE_ROWS = 2_000_000  # some hundred megabytes
 
 
 def read_cells(path: Path) -> pd.DataFrame:
     """The table as written, with column names in lower case, and each row's place in the file as its index."""
+    return pd.concat(read_cells_in_pieces(path))
+
+
+def read_cells_in_pieces(path: Path, rows: int = PIECE_ROWS) -> Iterator[pd.DataFrame]:
+    """As `read_cells`, but at most `rows` at a time. There is at least one piece."""
     try:
-        if path.suffix.lower() in (".parquet", ".pq"):
-            cells = pd.read_parquet(path)
-            cells = cells.reset_index(drop=cells.index.names == [None])
-            cells.index = pd.RangeIndex(1, len(cells) + 1, name="row")
-        else:
-            cells = pd.read_csv(path, header=None, dtype=str, keep_default_na=False, skip_blank_lines=False)
-            cells.index = pd.RangeIndex(1, len(cells) + 1, name="line")
-            cells = cells.set_axis(cells.iloc[0], axis="columns").iloc[1:]
-            cells = cells[cells.apply(lambda column: column.fillna("").str.strip() != "").any(axis="columns")]
+        for cells in (_parquet if path.suffix.lower() in (".parquet", ".pq") else _csv)(path, rows):
+            cells.columns = cells.columns.astype(str).str.strip().str.lower()
+            yield cells
     except (ValueError, ArrowException) as error:
         cause = " ".join(str(error).split())
         raise InputError(f"not Parquet, nor CSV in UTF-8 with commas and its header on line 1 ({cause})") from error
-    cells.columns = cells.columns.astype(str).str.strip().str.lower()
-    return cells
+
+
+def _parquet(path: Path, rows: int) -> Iterator[pd.DataFrame]:
+    path.stat()  # a missing file is named as any other is
+    table, done = dataset(path, partitioning="hive"), 0
+    pieces = [table.to_table()] if table.count_rows() <= rows else table.to_batches(batch_size=rows, use_threads=False)
+    for piece in pieces:
+        cells = piece.to_pandas()
+        cells = cells.reset_index(drop=cells.index.names == [None])
+        yield cells.set_axis(pd.RangeIndex(done + 1, done + len(cells) + 1, name="row"))
+        done += len(cells)
+
+
+def _csv(path: Path, rows: int) -> Iterator[pd.DataFrame]:
+    header = None
+    with pd.read_csv(
+        path, header=None, dtype=str, keep_default_na=False, skip_blank_lines=False, chunksize=rows
+    ) as pieces:
+        for cells in pieces:
+            cells.index = (cells.index + 1).rename("line")
+            if header is None:
+                header, cells = cells.iloc[0], cells.iloc[1:]
+            cells = cells.set_axis(header, axis="columns")
+            yield cells[cells.apply(lambda column: column.fillna("").str.strip() != "").any(axis="columns")]
 
 
 def require_columns(cells: pd.DataFrame, names: tuple[str, ...]) -> None:

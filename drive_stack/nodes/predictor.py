@@ -17,16 +17,17 @@ from drive_stack.stack import load_map
 class PredictorNode(ComponentNode):
     def __init__(self) -> None:
         super().__init__("predictor")
-        self._frames, self._lane_map = FrameTree(self.parameters.frames), load_map(self.parameters)
-        self.reset()
+        frames = FrameTree(self.parameters.frames)
+        self._predictor = Predictor(self.parameters.predictor, frames, load_map(self.parameters))
+        self._cycle: Health | None = None
         self._forecasts, self._markers = self.publisher(topics.FORECASTS), self.publisher(topics.AGENT_MARKERS)
-        subscribe_mounts(self, self._frames)
-        subscribe_state(self, lambda state: self._predictor.observe(state))
+        subscribe_mounts(self, frames)
+        subscribe_state(self, self._predictor.observe)
         self.subscribe(topics.TRACKS, self._on_tracks)
 
     def reset(self) -> None:
-        self._predictor = Predictor(self.parameters.predictor, self._frames, self._lane_map)
-        self._cycle: Health | None = None
+        self._predictor.reset()
+        self._cycle = None
 
     def health(self) -> Health:
         return self.cycle_health(self._cycle, topics.TRACKS)

@@ -1,9 +1,10 @@
 """Where the vehicle has been, to place a perception frame at its own stamp."""
 
-from collections import deque
+import cmath
+import math
+from bisect import bisect_left
 
 import numpy as np
-from scipy.spatial.transform import Rotation
 
 from drive_stack.core.state import EgoState
 from drive_stack.core.traffic import AgentClass
@@ -17,46 +18,39 @@ CENTRE_AHEAD, SIZE = 1.4, (4.6, 1.9)  # m; the network sees the vehicle as a typ
 
 class EgoTrail:
     def __init__(self) -> None:
-        self._states: deque[EgoState] = deque(maxlen=MOST_STATES)
-        self._poses: deque[tuple[float, float, float, float]] = deque(maxlen=MOST_STATES)  # stamp, x, y, yaw
+        self._states: list[EgoState] = []
+        self._stamps: list[float] = []
+        self._centres: list[complex] = []
+        self._yaws: list[float] = []
 
     def add(self, state: EgoState) -> None:
         """A state that is not finite is left out. If time goes back, what lay ahead of it is forgotten."""
         motion = state.local
         numbers = [motion.stamp, *motion.position, *motion.orientation, *motion.velocity, *motion.turn_rate]
-        if not np.isfinite([*numbers, *(state.odom_from_map or ())]).all() or not any(motion.orientation):
+        if not all(map(math.isfinite, [*numbers, *(state.odom_from_map or ())])) or not any(motion.orientation):
             return
-        while self._states and self._states[-1].local.stamp >= motion.stamp:
-            self._states.pop(), self._poses.pop()
-        while self._states and self._states[0].local.stamp < motion.stamp - KEPT:
-            self._states.popleft(), self._poses.popleft()
-        self._states.append(state)
-        self._poses.append((motion.stamp, *motion.pose))
+        last = bisect_left(self._stamps, motion.stamp)
+        first = max(bisect_left(self._stamps, motion.stamp - KEPT), last + 1 - MOST_STATES)
+        x, y, yaw = motion.pose
+        self._states[last:], self._stamps[last:], self._yaws[last:] = [state], [motion.stamp], [yaw]
+        self._centres[last:] = [complex(x, y) + cmath.rect(CENTRE_AHEAD, yaw)]
+        del self._states[:first], self._stamps[:first], self._centres[:first], self._yaws[:first]
 
     def why_unknown(self, stamp: float) -> str:
-        """Empty if `at` can answer for this stamp."""
+        """Empty if the `nearest` state is near enough to this stamp."""
         if not self._states:
             return "odometry"
-        gap = stamp - self._nearest(stamp).local.stamp
+        gap = stamp - self.nearest(stamp).local.stamp
         if abs(gap) <= MAX_GAP:
             return ""
         return f"odometry at the stamp of the tracks, which is {gap:+.2f} s from the nearest: check the clocks"
 
-    def at(self, stamp: float) -> EgoState:
-        motion, odom_from_map = self._nearest(stamp)
-        gap, rotation = stamp - motion.stamp, Rotation.from_quat(motion.orientation)
-        half_turn = Rotation.from_rotvec(np.multiply(motion.turn_rate, gap / 2))
-        midway = rotation * half_turn
-        position = motion.position + gap * midway.apply(motion.velocity)
-        moved = motion._replace(
-            stamp=stamp, position=tuple(position), orientation=tuple((midway * half_turn).as_quat())
-        )
-        return EgoState(moved, odom_from_map)
+    def nearest(self, stamp: float) -> EgoState:
+        after = bisect_left(self._stamps, stamp)
+        return min(self._states[max(after - 1, 0) : after + 1], key=lambda state: abs(state.local.stamp - stamp))
 
-    def observations(self, stamp: float) -> Observations:
-        stamps, x, y, yaw = np.array(self._poses).T
-        centre = x + 1j * y + CENTRE_AHEAD * np.exp(1j * yaw)
-        return Observations(stamps - stamp, centre[None], yaw[None], np.array([SIZE]), np.array([AgentClass.VEHICLE]))
-
-    def _nearest(self, stamp: float) -> EgoState:
-        return min(self._states, key=lambda state: abs(state.local.stamp - stamp))
+    def observations(self) -> Observations:
+        count = len(self._stamps)
+        path = np.array(self._stamps, float), np.array(self._centres), np.array(self._yaws, np.float32)
+        body = np.full((count, 2), SIZE, np.float32), np.full(count, AgentClass.VEHICLE.value)
+        return Observations(np.array([0, count]), *path, *body)

@@ -5,13 +5,14 @@ world is (p - origin) · conj(heading) in a target's frame. Shapes: B targets, A
 K of those kept, H history steps, W windows of steps, P road segments.
 """
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import torch
 from torch import Tensor
-from torch.nn.functional import one_hot
 
 from drive_stack.core.traffic import AgentClass
+from drive_stack.prediction.branches import side_by_side
 from drive_stack.prediction.histories import HISTORY_STEPS, STEP, Histories
 from drive_stack.prediction.road_index import RoadIndex
 from drive_stack.prediction.segments import Element
@@ -44,8 +45,19 @@ class Agents(NamedTuple):
         return Agents(*(values[index] for values in self))
 
 
+class Road(NamedTuple):
+    """The segments (B, P) about each target, in its frame."""
+
+    start: Tensor
+    end: Tensor
+    tangent: Tensor
+    element: Tensor
+    valid: Tensor
+
+
 class Inputs(NamedTuple):
     velocity: Tensor  # (B, 2) the target's fitted velocity
+    body: Tensor  # (B, 6) its size and class
     steps: Tensor  # (B, H, STEP_FEATURES)
     seen: Tensor  # (B, H)
     changes: Tensor  # (B, H - 1, CHANGE_FEATURES)
@@ -75,65 +87,63 @@ def fit(histories: Histories) -> Agents:
     forward = velocity + REVERSING * torch.sgn((weight * facing).sum(-1))
     axis = torch.where((axis * forward.conj()).real < 0, -axis, axis)
     heading = torch.sgn(velocity + YAW_WORTH * axis + TINY)
-    body = torch.cat([torch.asinh(size / SIZE), one_hot(classes, len(AgentClass))], -1)
+    body = torch.cat([torch.asinh(size / SIZE), _one_hot(classes, len(AgentClass))], -1)
     return Agents(newest[..., 0] + start, velocity, heading, residual, facing, seen, body)
 
 
+def body_of(body: Tensor) -> tuple[Tensor, Tensor]:
+    """The length and the class that `fit` encoded."""
+    return SIZE * torch.sinh(body[..., 0]), body[..., 2:].argmax(-1)
+
+
 def encode(
-    targets: Agents,
-    ego: Agents,
-    agents: Agents,
-    others: Tensor,
-    road: tuple[Tensor, Tensor],
-    neighbours: int,
+    targets: Agents, ego: Agents, agents: Agents, others: Tensor, road: Callable[[], Road], neighbours: int
 ) -> Inputs:
-    """`others` (B, A) numbers the `agents` around each target, or is -1. `road` is from `road_features`."""
-    others = torch.nn.functional.pad(others, (0, max(0, neighbours - others.shape[1])), value=-1)
-    places = to_local(agents.origin[others], targets.origin, targets.heading)
-    present = (others >= 0) & agents.seen.any(-1)[others]
-    kept, valid = most_relevant(places, present, targets.velocity.abs(), neighbours)
-    steps, changes = _history_features(targets)
-    return Inputs(
-        velocity=torch.view_as_real(targets.velocity * targets.heading.conj()),
-        steps=steps,
-        seen=targets.seen,
-        changes=changes,
-        ego=_window_features(Agents(*(values[:, None] for values in ego)), targets)[:, 0],
-        neighbours=_window_features(agents.take(others.gather(1, kept)), targets) * valid[..., None, None],
-        neighbour_valid=valid,
-        road=road[0],
-        road_valid=road[1],
+    """`others` (B, A) numbers the `agents` around each target, or is -1. `road` looks up the targets' road."""
+    history, own, around, segments = side_by_side(
+        others.device,
+        lambda: _history_features(targets),
+        lambda: _window_features(Agents(*(values[:, None] for values in ego)), targets)[:, 0],
+        lambda: _neighbour_features(targets, agents, others, neighbours),
+        lambda: road_features(road()),
     )
+    velocity = torch.view_as_real(targets.velocity * targets.heading.conj())
+    return Inputs._make([velocity, targets.body, *history, own, *around, *segments])
 
 
-def road_features(
-    index: RoadIndex, origin: Tensor, heading: Tensor, speed: Tensor, count: int
-) -> tuple[Tensor, Tensor]:
-    """The segments (B, P, SEGMENT_FEATURES) about targets placed in the map's frame, and which of them exist."""
+def road_near(index: RoadIndex, origin: Tensor, heading: Tensor, speed: Tensor, count: int) -> Road:
+    """The `count` most relevant segments for targets (B,) that are placed in the map's frame."""
     listed, exists = index.near(origin + heading * _reach(speed).clamp(max=2 * FAR) / 2)
+    kept, valid = most_relevant(to_local(index.middle[listed], origin, heading), exists, speed, count)
+    listed = listed.gather(1, kept)
     start, end = (to_local(points[listed], origin, heading) for points in (index.start, index.end))
-    kept, valid = most_relevant((start + end) / 2, exists, speed, count)
-    listed, start, end = (values.gather(1, kept) for values in (listed, start, end))
+    tangent = index.tangent[listed].to(torch.complex64) * heading.conj()[:, None]
+    return Road(start, end, tangent, index.element[listed], valid)
+
+
+def road_features(road: Road) -> tuple[Tensor, Tensor]:
+    """The segments (B, P, SEGMENT_FEATURES), and which of them exist."""
+    start, end, tangent, element, valid = road
     chord = end - start
-    length = chord.abs()
-    nearest = start + chord * (-(start * chord.conj()).real / (length**2 + TINY)).clamp(0, 1)
-    distance = nearest.abs()
+    length = _norm(chord)
+    share = (-(start * chord.conj()).real / (length**2 + TINY)).clamp(0, 1)
+    nearest = start + chord * share
+    distance = _norm(nearest)
     features = _join(
-        torch.stack([distance / FAR, length / SPEED, (end - nearest).abs() / SPEED], -1),
-        nearest / (distance + JITTER),
-        torch.sgn(chord),
-        index.tangent[listed].to(torch.complex64) * heading.conj()[:, None],
-        _squash(nearest / CLOSE),
-        _squash(end / CLOSE),
-        one_hot(index.element[listed], len(Element)),
+        torch.stack([distance / FAR, length / SPEED, length * (1 - share) / SPEED], -1),
+        torch.view_as_real(nearest) / (distance[..., None] + JITTER),
+        torch.view_as_real(chord) / (length[..., None] + TINY),
+        tangent,
+        _squash(nearest, CLOSE),
+        _squash(end, CLOSE),
+        _one_hot(element, len(Element)),
     )
     return torch.where(valid[..., None], features, 0), valid
 
 
 def most_relevant(places: Tensor, valid: Tensor, speed: Tensor, count: int) -> tuple[Tensor, Tensor]:
     """The `count` places (B, A) nearest to the stretch ahead: in the least ellipse whose foci are its two ends."""
-    x, y = places.real, places.imag
-    detour = torch.hypot(x, y) + torch.hypot(x - _reach(speed)[:, None], y)
+    detour = _norm(places) + _norm(places - _reach(speed)[:, None])
     detour, kept = torch.where(valid, detour, torch.inf).topk(count, largest=False, sorted=False)
     return kept, detour < 2 * SIGHT
 
@@ -151,21 +161,29 @@ def _reach(speed: Tensor) -> Tensor:
     return (LOOK_AHEAD * speed).clamp(min=LEAST_AHEAD)
 
 
-def _history_features(targets: Agents) -> tuple[Tensor, Tensor]:
+def _history_features(targets: Agents) -> tuple[Tensor, Tensor, Tensor]:
     turn, times, seen = targets.heading.conj()[:, None], history_times(targets.seen.device), targets.seen
     velocity, residual = targets.velocity[:, None] * turn, targets.residual * turn
     axis = (targets.facing * turn) ** 2
     steps = _join(
         (velocity * times + residual) / SPEED,
-        _squash(residual / JITTER),
+        _squash(residual, JITTER),
         axis,
         torch.stack([times.expand_as(seen), seen], -1),
         torch.stack([velocity.real / SPEED, torch.asinh(velocity.imag / JITTER)], -1),
         targets.body[:, None],
     )
     both = (seen[:, 1:] & seen[:, :-1])[..., None]
-    changes = _join(_squash(residual.diff() / STEP / SLOW), _squash(axis.diff() / STEP), both)
-    return steps * seen[..., None], changes * both
+    changes = _join(_squash(residual.diff(), STEP * SLOW), _squash(axis.diff(), STEP), both)
+    return steps * seen[..., None], seen, changes * both
+
+
+def _neighbour_features(targets: Agents, agents: Agents, others: Tensor, count: int) -> tuple[Tensor, Tensor]:
+    others = torch.nn.functional.pad(others, (0, max(0, count - others.shape[1])), value=-1)
+    places = to_local(agents.origin[others], targets.origin, targets.heading)
+    present = (others >= 0) & agents.seen.any(-1)[others]
+    kept, valid = most_relevant(places, present, targets.velocity.abs(), count)
+    return _window_features(agents.take(others.gather(1, kept)), targets) * valid[..., None, None], valid
 
 
 def _window_features(others: Agents, targets: Agents) -> Tensor:
@@ -181,11 +199,11 @@ def _window_features(others: Agents, targets: Agents) -> Tensor:
     place = to_local(others.origin, targets.origin, targets.heading)[..., None]
     times = history_times(seen.device).view(WINDOWS, -1).mean(-1)
     features = _join(
-        _squash((place + velocity * times + residual) / FAR),
-        _squash(place / CLOSE),
+        _squash(place + velocity * times + residual, FAR),
+        _squash(place, CLOSE),
         velocity / SPEED,
-        _squash(velocity / SLOW - targets.velocity[:, None, None] * turn / SLOW),
-        _squash(residual / JITTER),
+        _squash(velocity - targets.velocity[:, None, None] * turn, SLOW),
+        _squash(residual, JITTER),
         axis * turn**2,
         torch.stack([count / seen.shape[-1], torch.asinh(velocity.abs() / SLOW).expand_as(count)], -1),
         others.body[:, :, None],
@@ -193,9 +211,18 @@ def _window_features(others: Agents, targets: Agents) -> Tensor:
     return torch.where(others.seen.any(-1)[..., None, None], features, 0)
 
 
-def _squash(values: Tensor) -> Tensor:
-    """asinh of each coordinate, written out because torch's own is not vectorised on the CPU."""
-    pairs = torch.view_as_real(values)
+def _norm(points: Tensor) -> Tensor:
+    """Several times faster than `abs`, which guards against an overflow that metres cannot reach."""
+    return (points.real.square() + points.imag.square()).sqrt()
+
+
+def _one_hot(numbers: Tensor, count: int) -> Tensor:
+    return numbers[..., None] == torch.arange(count, device=numbers.device)
+
+
+def _squash(values: Tensor, scale: float) -> Tensor:
+    """asinh of each coordinate over the scale, written out because torch's own is not vectorised on the CPU."""
+    pairs = torch.view_as_real(values) / scale
     return torch.copysign(torch.log(pairs.abs() + torch.sqrt(pairs * pairs + 1)), pairs)
 
 

@@ -1,88 +1,99 @@
-"""From the histories of one scene to its forecasts: what the live predictor and `drive-stack predict` share."""
+"""From a scene to its forecasts: what the live predictor, `predict` and `evaluate` share, on any device.
 
-import cmath
+No shape or branch here depends on the values in a tensor, and none is read back, so a CUDA graph can record it all.
+"""
+
 from pathlib import Path
 from typing import NamedTuple
 
-import numpy as np
 import torch
+from torch import Tensor
 
 from drive_stack.core.arrays import Array
-from drive_stack.core.planar import Pose
-from drive_stack.maps.lane_map import LaneMap
-from drive_stack.prediction.features import Agents, encode, fit, road_features
-from drive_stack.prediction.histories import FUTURE_STEPS, FUTURE_TIMES, Histories
+from drive_stack.prediction.aggregation import reduce_modes
+from drive_stack.prediction.cases import Cases
+from drive_stack.prediction.features import Inputs, Road, encode, fit, history_times, road_near
+from drive_stack.prediction.mixture import Mixture
+from drive_stack.prediction.network import MultiPath
 from drive_stack.prediction.parameters import PredictorParameters
 from drive_stack.prediction.road_index import RoadIndex
-from drive_stack.prediction.segments import segments_of
+from drive_stack.prediction.scene import Scene
+from drive_stack.prediction.segments import Segments
 from drive_stack.prediction.weights import SHIPPED, choose_device, load_network
 
-STEADY_SIGMA = 0.3 + 0.3 * FUTURE_TIMES + 0.15 * FUTURE_TIMES**2  # m about a constant velocity
+TARGETS_AT_ONCE = 128  # offline: enough to hide the cost of each call, few enough for a CPU's cache
+
+# A track of one or two frames cannot show whether it stands. Until it has moved, it most likely does.
+NEW_STEPS = 2
+STANDING_SHARE, LEAST_SHARE = 0.6, 0.1
+NOTICED_SHIFT = 0.3  # m between a new track's frames, as one standard deviation of a standing one's
+STANDING_SIGMA, STANDING_GROWTH = 0.2, 0.1  # m, m/s
 
 
 class Futures(NamedTuple):
-    """M modes at FUTURE_TIMES for each of N agents, in the frame of their histories. Mode 0 is the likeliest."""
+    """M modes at FUTURE_TIMES for each of B targets, in the frame of their histories. Mode 0 is the likeliest."""
 
-    probability: Array  # (N, M)
-    position: Array  # (N, M, T, 2)
-    sigma: Array  # (N, M, T, 2)
-    correlation: Array  # (N, M, T)
+    probability: Tensor  # (B, M)
+    position: Tensor  # (B, M, T, 2)
+    sigma: Tensor  # (B, M, T, 2)
+    correlation: Tensor  # (B, M, T)
 
 
 class Forecaster:
-    def __init__(self, parameters: PredictorParameters, lane_map: LaneMap | None) -> None:
-        self.device = choose_device(parameters.device)
-        self.network = load_network(Path(parameters.weights or SHIPPED)).to(self.device)
-        self._road = RoadIndex(segments_of(lane_map), self.device)
-
-    def on_map(self, points: Array) -> Array:
-        """Which points (N,), as x + iy in the map's frame, have road near them."""
-        return self._road.near(torch.tensor(points, device=self.device))[1][:, 0].cpu().numpy()
+    def __init__(self, parameters: PredictorParameters, road: Segments) -> None:
+        self.device, self.network = choose_device(parameters.device), network_of(parameters)
+        self.road = RoadIndex(road, self.device)
 
     @torch.inference_mode()
-    def forecast(
-        self, histories: Histories, targets: Array, ego: Histories | None, map_from_frame: Pose | None
-    ) -> Futures:
-        """Futures of all the agents: the network's for those numbered in `targets`, a constant velocity for the rest.
+    def forecast(self, scene: Scene, map_from_frame: Tensor) -> Futures:
+        """`map_from_frame` (2,) is a shift and a turn, as complex numbers. A turn of 0 leaves the road out."""
+        sizes, agents, (shift, turn) = self.network.sizes, fit(scene.histories), map_from_frame.unbind()
+        targets, ego, others = scene.roles.cast(agents, scene.crowd)
 
-        The road is left out while `map_from_frame` is None.
-        """
-        count = len(histories.seen)
-        absent = Histories(*(values.new_zeros(1, *values.shape[1:]) for values in histories))
-        agents = fit(Histories.joined(histories, ego or absent).to(self.device))
-        futures = self._steady(agents.take(slice(count)))
-        if len(targets):
-            learned = self._learned(agents, torch.tensor(targets, device=self.device), map_from_frame)
-            for values, better in zip(futures, learned, strict=True):
-                values[targets] = better
-        return futures
+        def road() -> Road:
+            origin, heading = shift + turn * targets.origin, turn.to(torch.complex64) * targets.heading
+            found = road_near(self.road, origin, heading, targets.velocity.abs(), sizes.segments)
+            return found._replace(valid=found.valid & (turn != 0))
 
-    def _learned(self, agents: Agents, numbers: torch.Tensor, map_from_frame: Pose | None) -> Futures:
-        """The last of the agents is the ego vehicle."""
-        sizes, targets = self.network.sizes, agents.take(numbers)
-        x, y, yaw = map_from_frame or Pose()
-        turn = cmath.exp(1j * yaw)
-        placed = complex(x, y) + turn * targets.origin, turn * targets.heading
-        road, road_valid = road_features(self._road, *placed, targets.velocity.abs(), sizes.segments)
-        everyone = torch.arange(len(agents.origin), device=self.device)
-        others = torch.where(everyone == numbers[:, None], -1, everyone)
-        ego = agents.take(torch.full_like(numbers, -1))
-        inputs = encode(
-            targets, ego, agents, others, (road, road_valid & (map_from_frame is not None)), sizes.neighbours
-        )
-        logits, *paths = self.network(inputs).placed(targets.origin, targets.heading)
-        probability, order = logits.double().softmax(-1).sort(descending=True)
-        rows = torch.arange(len(numbers), device=self.device)[:, None]
-        return Futures(probability.cpu().numpy(), *(values[rows, order].cpu().numpy() for values in paths))
+        mixture = forecast_locally(self.network, encode(targets, ego, agents, others, road, sizes.neighbours))
+        logits, *paths = mixture.placed(targets.origin, targets.heading)
+        return Futures(logits.double().softmax(-1), *paths)
 
-    def _steady(self, agents: Agents) -> Futures:
-        """Every mode is the same, and the first has all the probability."""
-        origin, velocity = (torch.view_as_real(values).cpu().numpy() for values in (agents.origin, agents.velocity))
-        shape = len(origin), self.network.sizes.modes, FUTURE_STEPS
-        path = origin[:, None] + velocity[:, None] * FUTURE_TIMES[:, None]
-        return Futures(
-            probability=np.tile(np.eye(1, shape[1]), (shape[0], 1)),
-            position=path[:, None].repeat(shape[1], axis=1),
-            sigma=np.tile(STEADY_SIGMA[:, None].repeat(2, axis=1), (*shape[:2], 1, 1)),
-            correlation=np.zeros(shape),
-        )
+    def forecast_cases(self, cases: Cases, targets: Array, now: Array) -> list[Array]:
+        """The fields of Futures, for any number of tracks (B,) at their presents (B,), in the map's frame."""
+        same_frame, parts = torch.tensor([0, 1], dtype=torch.complex128, device=self.device), []
+        for start in range(0, len(targets), TARGETS_AT_ONCE):
+            part = slice(start, start + TARGETS_AT_ONCE)
+            parts.append(self.forecast(cases.scene(targets[part], now[part]).to(self.device), same_frame))
+        return [torch.cat(column).cpu().numpy() for column in zip(*parts, strict=True)]
+
+
+def network_of(parameters: PredictorParameters) -> MultiPath:
+    return load_network(Path(parameters.weights or SHIPPED)).to(choose_device(parameters.device))
+
+
+@torch.inference_mode()
+def forecast_locally(network: MultiPath, inputs: Inputs) -> Mixture:
+    """The final modes in each target's own frame, the likeliest first."""
+    mixture = reduce_modes(network(inputs), network.sizes.forecast_modes)
+    mixture = _with_standing_mode(mixture, inputs, network.decoder.times)
+    return mixture.take(mixture.logits.argsort(-1, descending=True))
+
+
+def _with_standing_mode(mixture: Mixture, inputs: Inputs, times: Tensor) -> Mixture:
+    """For a new track that has not been seen to move, standing still replaces the least likely mode."""
+    logits, mean, sigma, correlation = mixture
+    seen, past = inputs.seen, history_times(logits.device)
+    span = torch.where(seen, past, -torch.inf).amax(-1) - torch.where(seen, past, 0).amin(-1)
+    shift = inputs.velocity.norm(dim=-1) * span.clamp(min=0)
+    share = (STANDING_SHARE * torch.exp(-((shift / NOTICED_SHIFT) ** 2) / 2))[:, None]
+    is_new = (seen.sum(-1, keepdim=True) <= NEW_STEPS) & (share > LEAST_SHARE)
+    stands = is_new & (logits.argmin(-1, keepdim=True) == torch.arange(logits.shape[1], device=logits.device))
+    others = logits.masked_fill(stands, -torch.inf).logsumexp(-1, keepdim=True).clamp(min=-1e4)
+    path = stands[..., None, None]
+    return Mixture(
+        torch.where(stands, others + share.logit(), logits),
+        mean.masked_fill(path, 0),
+        torch.where(path, (STANDING_SIGMA + STANDING_GROWTH * times)[:, None], sigma),
+        correlation.masked_fill(stands[..., None], 0),
+    )

@@ -1,4 +1,4 @@
-"""Agents' recent motion on one grid of times, as training, the live predictor and track tables all hand it over."""
+"""Agents' motion on one grid of times, as training, the live predictor and recorded tracks all hand it over."""
 
 from typing import NamedTuple
 
@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from drive_stack.core.arrays import Array
+from drive_stack.prediction.compiled import entry, kernel
 
 STEP = 0.1  # s
 HISTORY_STEPS = 20  # the present included
@@ -15,16 +16,23 @@ HISTORY_TIMES = STEP * np.arange(1 - HISTORY_STEPS, 1)
 FUTURE_TIMES = STEP * np.arange(FUTURE_STEPS)
 NEAR = 0.55 * STEP  # a step counts as seen if an observation is this close to it
 MEMORY = NEAR - HISTORY_TIMES[0]  # s; nothing older is of use
+SAME_TIME = 1e-4  # s; above the rounding of a stamp since 1970
 
 
 class Observations(NamedTuple):
-    """N agents at S rising times, in one fixed frame. Points are complex numbers, x + iy."""
+    """R sightings of N agents in one fixed frame, agent by agent and in order of time. Points are x + iy."""
 
-    times: Array  # (S,) s after the present, so mostly negative
-    position: Array  # (N, S); NaN where the agent was not seen, but not everywhere
-    yaw: Array  # (N, S); NaN if unknown
-    size: Array  # (N, 2) length and width; 0 if unknown
-    classes: Array  # (N,) AgentClass
+    bounds: Array  # (N + 1,) agent n has the rows from bounds[n] up to bounds[n + 1]
+    time: Array  # (R,) s
+    position: Array  # (R,) finite
+    yaw: Array  # (R,) float32; NaN if unknown
+    size: Array  # (R, 2) length and width as last known; 0 if unknown
+    classes: Array  # (R,) AgentClass as last known
+
+    @classmethod
+    def joined(cls, *parts: "Observations") -> "Observations":
+        counts = np.concatenate([[0], *(part.bounds[1:] - part.bounds[:-1] for part in parts)])
+        return cls(counts.cumsum(), *(np.concatenate(column) for column in list(zip(*parts, strict=True))[1:]))
 
 
 class Histories(NamedTuple):
@@ -39,27 +47,52 @@ class Histories(NamedTuple):
     def to(self, device: torch.device) -> "Histories":
         return Histories(*(values.to(device) for values in self))
 
-    @classmethod
-    def joined(cls, *parts: "Histories") -> "Histories":
-        return cls(*(torch.cat(column) for column in zip(*parts, strict=True)))
+
+def resample(observations: Observations, agents: Array, now: Array) -> Histories:
+    """The histories of the agents (A,), each up to its own present (A,). Nothing later than that is read."""
+    position, facing, seen, newest = _on_grid(*observations[:4], agents, now, HISTORY_TIMES, SAME_TIME)
+    size, classes = observations.size[newest].astype(np.float32), observations.classes[newest].astype(np.int64)
+    return Histories(*map(torch.from_numpy, (position, facing, seen, size, classes)))
 
 
-def resample(observations: Observations) -> Histories:
-    """Interpolate between the observations on each side of a step, or extrapolate the first or last two."""
-    times, position, yaw, size, classes = observations
-    observed, agent = np.isfinite(position), np.arange(len(position))[:, None]
-    columns = np.argsort(~observed, axis=1, kind="stable")  # each agent's observations first
-    count = observed.sum(axis=1, keepdims=True)
-    passed = observed.cumsum(axis=1)[:, (np.searchsorted(times, HISTORY_TIMES) - 1).clip(0)]
-    following = np.minimum(passed.clip(1), count - 1)
-    before, after = columns[agent, (following - 1).clip(0)], columns[agent, following]
-    share = (HISTORY_TIMES - times[before]) / np.where(before == after, 1, times[after] - times[before])
-    nearest = np.where(share < 0.5, before, after)
-    between = position[agent, before] + share * (position[agent, after] - position[agent, before])
-    return Histories(
-        torch.from_numpy(between),
-        torch.from_numpy(np.nan_to_num(np.exp(1j * yaw[agent, nearest])).astype(np.complex64)),
-        torch.from_numpy(np.abs(times[nearest] - HISTORY_TIMES) <= NEAR),
-        torch.tensor(size, dtype=torch.float32),
-        torch.tensor(classes, dtype=torch.int64),
-    )
+def true_futures(observations: Observations, agents: Array, now: Array) -> tuple[Tensor, Tensor]:
+    """Where the agents (A,) were at FUTURE_TIMES after their presents (A,), and at which of those that is known."""
+    position, _, seen, _ = _on_grid(*observations[:4], agents, now, FUTURE_TIMES, NEAR)
+    return torch.from_numpy(position), torch.from_numpy(seen)
+
+
+@kernel
+def first_from(time: Array, first: int, last: int, earliest: float) -> int:
+    """The first of these rows that is not before `earliest`, or `last`. Bisects."""
+    while first < last:
+        middle = (first + last) // 2
+        first, last = (middle + 1, last) if time[middle] < earliest else (first, middle)
+    return first
+
+
+@entry
+def _on_grid(
+    bounds: Array, time: Array, position: Array, yaw: Array, agents: Array, now: Array, grid: Array, overhang: float
+) -> tuple[Array, Array, Array, Array]:
+    """Between the observations on each side of a step, or on from the first or last two. Also gives the newest row."""
+    shape = len(agents), len(grid)
+    points, facing, seen = np.zeros(shape, np.complex128), np.zeros(shape, np.complex64), np.zeros(shape, np.bool_)
+    newest = np.zeros(len(agents), np.int64)
+    for row in range(len(agents)):
+        first = first_from(time, bounds[agents[row]], bounds[agents[row] + 1], now[row] + grid[0] - NEAR)
+        last = first_from(time, first, bounds[agents[row] + 1], now[row] + grid[-1] + overhang) - 1
+        if last < first:
+            continue
+        newest[row], after = last, min(first + 1, last)
+        for step in range(len(grid)):
+            wanted = now[row] + grid[step]
+            while after < last and time[after] < wanted:
+                after += 1
+            before = max(after - 1, first)
+            share = (wanted - time[before]) / (time[after] - time[before]) if after > before else 0.0
+            nearest = before if share < 0.5 else after
+            points[row, step] = position[before] + share * (position[after] - position[before])
+            seen[row, step] = abs(time[nearest] - wanted) <= NEAR
+            if not np.isnan(yaw[nearest]):
+                facing[row, step] = complex(np.cos(yaw[nearest]), np.sin(yaw[nearest]))
+    return points, facing, seen, newest

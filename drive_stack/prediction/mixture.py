@@ -15,10 +15,10 @@ class Mixture(NamedTuple):
     sigma: Tensor  # (B, M, T, 2)
     correlation: Tensor  # (B, M, T)
 
-    def mode(self, chosen: Tensor) -> "Mixture":
-        """One mode (B,) of each agent."""
-        agents = torch.arange(len(chosen), device=chosen.device)
-        return Mixture(*(values[agents, chosen, None] for values in self))
+    def take(self, chosen: Tensor) -> "Mixture":
+        """Some modes (B, K) of each agent."""
+        agents = torch.arange(len(chosen), device=chosen.device)[:, None]
+        return Mixture(*(values[agents, chosen] for values in self))
 
     def mahalanobis(self, path: Tensor) -> Tensor:
         """The squared distance (B, M, T) of a path (B, T, 2) from each mode, in its own standard deviations."""
@@ -32,11 +32,12 @@ class Mixture(NamedTuple):
 
     def placed(self, origin: Tensor, heading: Tensor) -> "Mixture":
         """From the agents' frames (B,), given as complex numbers, into the world's: μ → Rμ + p, Σ → RΣRᵀ."""
-        origin, heading = origin[:, None, None], heading[:, None, None]
+        origin, heading = origin[:, None, None], heading[:, None, None].to(origin.dtype)
         mean = origin + torch.view_as_complex(self.mean.contiguous()) * heading
-        along, across = self.sigma.double().unbind(-1)
+        along, across = (values.double() for values in self.sigma.unbind(-1))
         # Σ is its mean variance plus a part, here one complex number, that turns by twice the angle.
         isotropic = (along**2 + across**2) / 2
-        turning = torch.complex((along**2 - across**2) / 2, self.correlation * along * across) * heading**2
-        sigma = torch.stack([isotropic + turning.real, isotropic - turning.real], -1).sqrt()
-        return Mixture(self.logits, torch.view_as_real(mean), sigma, turning.imag / sigma.prod(-1))
+        turning = torch.complex(isotropic - across**2, self.correlation * along * across) * heading**2
+        sigma_x, sigma_y = (isotropic + turning.real).sqrt(), (isotropic - turning.real).sqrt()
+        correlation = turning.imag / (sigma_x * sigma_y)
+        return Mixture(self.logits, torch.view_as_real(mean), torch.stack([sigma_x, sigma_y], -1), correlation)

@@ -1,10 +1,12 @@
-"""MultiPath++ (Varadarajan et al., 2021, arXiv 2111.14973): three encoders, learned anchors, a Gaussian mixture."""
+"""MultiPath++ (Varadarajan et al., 2021, arXiv 2111.14973): shared encoders, and bagged heads of learned anchors."""
 
-from dataclasses import dataclass
+from functools import partial
 
 import torch
 from torch import Tensor, nn
 
+from drive_stack.prediction.branches import side_by_side
+from drive_stack.prediction.decoders import DECODERS
 from drive_stack.prediction.features import (
     CHANGE_FEATURES,
     SEGMENT_FEATURES,
@@ -13,31 +15,9 @@ from drive_stack.prediction.features import (
     Inputs,
 )
 from drive_stack.prediction.gating import MultiContextGating, mlp
-from drive_stack.prediction.histories import FUTURE_STEPS, HISTORY_STEPS, STEP
+from drive_stack.prediction.histories import HISTORY_STEPS
 from drive_stack.prediction.mixture import Mixture
-
-KNOTS = 13  # the head's outputs are piecewise linear in time, with a knot every 0.5 s
-KNOT_OUTPUTS = (2, 1, 2, 1)  # added velocity, gain on the fitted velocity, log σ, correlation
-VELOCITY_SCALE = (3.0, 1.5)  # m/s along and across for an output of 1
-SIGMA_FLOOR = 0.04  # m; without one the loss of a parked car has no lower bound
-SIGMA_START, SIGMA_GROWTH = 0.2, 0.5  # m, m/s for an output of 0
-LOG_SIGMA_RANGE = 5.0
-MAX_CORRELATION = 0.95
-
-
-@dataclass(frozen=True)
-class Sizes:
-    """The defaults are those of the shipped weights."""
-
-    modes: int = 6
-    neighbours: int = 16
-    segments: int = 96
-    blocks: int = 3
-    history_width: int = 64
-    neighbour_memory: int = 48
-    interaction_width: int = 96
-    road_width: int = 64
-    decoder_width: int = 192
+from drive_stack.prediction.sizes import Sizes
 
 
 class LastState(nn.Module):
@@ -62,44 +42,25 @@ class HistoryEncoder(nn.Module):
         self.step_codes = nn.Parameter(0.3 * torch.randn(HISTORY_STEPS, width))  # a linear layer on a one-hot index
         self.gating = MultiContextGating(width, 1, blocks)
 
-    def forward(self, inputs: Inputs) -> Tensor:
-        no_context = inputs.steps.new_ones(len(inputs.steps), 1)
-        _, pooled = self.gating(self.embed(inputs.steps) + self.step_codes, no_context, inputs.seen)
-        return torch.cat([self.steps(inputs.steps), self.changes(inputs.changes), pooled], -1)
+    def as_set(self, inputs: Inputs) -> Tensor:
+        no_context = inputs.steps.new_ones(1, 1)
+        return self.gating.pooled(self.embed(inputs.steps) + self.step_codes, no_context, inputs.seen)
 
 
 class Head(nn.Module):
-    """Gates the anchors by the scene, and reads a mode from each. The anchors are latent codes, not paths."""
+    """Gates the anchors by the scene, and reads a mode's numbers from each. The anchors are latent codes, not paths."""
 
-    times: Tensor
-    basis: Tensor
-    velocity_scale: Tensor
-
-    def __init__(self, sizes: Sizes, scene_width: int) -> None:
+    def __init__(self, sizes: Sizes, scene_width: int, outputs: int) -> None:
         super().__init__()
         width = sizes.decoder_width
         self.anchors = nn.Parameter(torch.empty(sizes.modes, width).uniform_(-1, 1) / width**0.5)
         self.gating = MultiContextGating(width, scene_width, sizes.blocks)
-        self.norm, self.read = nn.LayerNorm(width), mlp(width, width, 3 + KNOTS * sum(KNOT_OUTPUTS))
-        at_knot = torch.linspace(0, KNOTS - 1, FUTURE_STEPS)[:, None] - torch.arange(KNOTS)
-        self.register_buffer("basis", (1 - at_knot.abs()).clamp(min=0), persistent=False)  # (T, KNOTS)
-        self.register_buffer("times", STEP * torch.arange(FUTURE_STEPS)[:, None], persistent=False)
-        self.register_buffer("velocity_scale", torch.tensor(VELOCITY_SCALE), persistent=False)
+        self.norm, self.read = nn.LayerNorm(width), mlp(width, width, outputs)
 
-    def forward(self, scene: Tensor, fitted_velocity: Tensor) -> Mixture:
-        anchors = self.anchors.expand(len(scene), -1, -1)
-        modes, _ = self.gating(anchors, scene, torch.ones_like(anchors[..., 0], dtype=torch.bool))
-        with torch.autocast(scene.device.type, enabled=False):  # bfloat16 resolves half a metre at 100 m
-            return self._mixture(self.read(self.norm(modes.float())), fitted_velocity)
-
-    def _mixture(self, outputs: Tensor, fitted_velocity: Tensor) -> Mixture:
-        logits, start, knots = outputs[..., 0], outputs[..., None, 1:3], outputs[..., 3:]
-        added, gain, spread, lean = (self.basis @ knots.unflatten(-1, (KNOTS, -1))).split(KNOT_OUTPUTS, -1)
-        velocity = fitted_velocity[:, None, None] * (1 + gain / 4) + added * self.velocity_scale
-        travelled = STEP * (velocity.cumsum(-2) - (velocity + velocity[..., :1, :]) / 2)  # the trapezoid rule
-        factor = torch.exp(LOG_SIGMA_RANGE * torch.tanh(spread / LOG_SIGMA_RANGE))
-        sigma = SIGMA_FLOOR + (SIGMA_START + SIGMA_GROWTH * self.times) * factor
-        return Mixture(logits, SIGMA_START * start + travelled, sigma, MAX_CORRELATION * torch.tanh(lean[..., 0]))
+    def forward(self, scene: Tensor) -> Tensor:
+        modes = self.gating.gated_set(self.anchors[None], scene)
+        with _full_precision(scene):
+            return self.read(self.norm(modes.float()))
 
 
 class MultiPath(nn.Module):
@@ -117,12 +78,48 @@ class MultiPath(nn.Module):
         self.interaction = MultiContextGating(sizes.interaction_width, context_width, sizes.blocks)
         self.segment = mlp(SEGMENT_FEATURES, sizes.road_width, sizes.road_width)
         self.road = MultiContextGating(sizes.road_width, history_width, sizes.blocks)
-        self.heads = nn.ModuleList([Head(sizes, history_width + sizes.interaction_width + sizes.road_width)])
+        self.decoder = DECODERS[sizes.outputs]()
+        scene_width = history_width + sizes.interaction_width + sizes.road_width
+        self.heads = nn.ModuleList(Head(sizes, scene_width, self.decoder.outputs) for _ in range(sizes.heads))
 
-    def forward(self, inputs: Inputs) -> Mixture:
-        """The futures of B targets, each in its own frame."""
-        history = self.history(inputs)
-        context = torch.cat([history, self.ego(inputs.ego)], -1)
-        _, interaction = self.interaction(self.neighbour(inputs.neighbours), context, inputs.neighbour_valid)
-        _, road = self.road(self.segment(inputs.road), history, inputs.road_valid)
-        return self.heads[0](torch.cat([history, interaction, road], -1), inputs.velocity)
+    def forward(self, inputs: Inputs, bags: Tensor | None = None) -> Mixture:
+        """The futures of B targets, each in its own frame: the E·L modes of all heads, with π / E for each.
+
+        In training, `bags` (E, K) numbers the targets that each head gets. That gives E·K mixtures of L modes.
+        """
+        scene = self._encode(inputs)
+        if bags is not None:
+            outputs = torch.cat([head(scene[rows]) for head, rows in zip(self.heads, bags, strict=True)])
+            rows = bags.flatten()
+            return self._decode(outputs, inputs.velocity[rows], inputs.body[rows])
+        outputs = torch.cat(side_by_side(scene.device, *(partial(head, scene) for head in self.heads)), 1)
+        pooled = self._decode(outputs, inputs.velocity, inputs.body)
+        return pooled._replace(logits=pooled.logits.unflatten(1, (len(self.heads), -1)).log_softmax(-1).flatten(1))
+
+    def _encode(self, inputs: Inputs) -> Tensor:
+        device = inputs.steps.device
+        *parts, ego, neighbours, segments = side_by_side(
+            device,
+            lambda: self.history.steps(inputs.steps),
+            lambda: self.history.changes(inputs.changes),
+            lambda: self.history.as_set(inputs),
+            lambda: self.ego(inputs.ego),
+            lambda: self.neighbour(inputs.neighbours),
+            lambda: self.segment(inputs.road),
+        )
+        history = torch.cat(parts, -1)
+        surroundings = side_by_side(
+            device,
+            lambda: self.interaction.pooled(neighbours, torch.cat([history, ego], -1), inputs.neighbour_valid),
+            lambda: self.road.pooled(segments, history, inputs.road_valid),
+        )
+        return torch.cat([history, *surroundings], -1)
+
+    def _decode(self, outputs: Tensor, velocity: Tensor, body: Tensor) -> Mixture:
+        with _full_precision(outputs):
+            return self.decoder(outputs, velocity, body)
+
+
+def _full_precision(like: Tensor) -> torch.autocast:
+    """For the last layers and all after them, since bfloat16 resolves half a metre at 100 m."""
+    return torch.autocast("cuda" if like.is_cuda else "cpu", enabled=False)

@@ -5,6 +5,7 @@ from enum import IntEnum
 from typing import NamedTuple
 
 import numpy as np
+from scipy.spatial import KDTree
 
 from drive_stack.core.arrays import Array
 from drive_stack.core.polylines import arc_length, resample
@@ -30,6 +31,13 @@ class Segments(NamedTuple):
     def joined(cls, parts: list["Segments"]) -> "Segments":
         nothing = cls(np.zeros(0, complex), np.zeros(0, complex), np.zeros(0, complex), np.zeros(0, int))
         return cls(*(np.concatenate(column) for column in zip(nothing, *parts, strict=True)))
+
+    def around(self, points: Array, reach: float) -> "Segments":
+        """Those that start within about `reach` of one of the points."""
+        places = reach / 4 * np.unique(np.round(points / (reach / 4)))
+        tree = KDTree(np.column_stack([places.real, places.imag]))
+        near = tree.query(np.column_stack([self.start.real, self.start.imag]), distance_upper_bound=reach)[0] < np.inf
+        return Segments(*(column[near] for column in self))
 
 
 def segments_of(lane_map: LaneMap | None, longest: float = LONGEST) -> Segments:

@@ -1,167 +1,116 @@
 """Keeping a history for each agent, whatever the tracker does with its ids.
 
-Detections are assigned to tracks by how well they fit a constant-velocity Kalman filter, and an id only tips the
-balance, so empty, renewed and swapped ids all leave the histories whole. The filter serves nothing else: the network
-reads the raw positions. Points are complex numbers, and the filter is the same along x and y.
+Detections are assigned to tracks by how well they fit each track's filter, and an id only tips the balance, so empty,
+renewed and swapped ids all leave the histories whole.
 """
 
-from typing import NamedTuple
+import math
 
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
 from drive_stack.core.arrays import Array
-from drive_stack.core.traffic import AgentClass
-from drive_stack.prediction.histories import MEMORY, STEP, Observations
+from drive_stack.prediction.compiled import entry
+from drive_stack.prediction.histories import STEP, Observations
+from drive_stack.prediction.track_filter import NO_MATCH, TRACK, correct, forget, match_cost, propagate, record, start
 
-POSITION_VARIANCE = 0.3**2  # m², of a detection
-ACCELERATION_DENSITY = 4.0  # m²/s³
-SPEED_VARIANCE, WALKING_VARIANCE = 14.0**2, 2.0**2  # m²/s², of a new track
-GATE = 4.0  # standard deviations
 TOP_SPEED = 50.0  # m/s; under another id, nothing is further from its forecast than this for one frame
-ID_WORTH = 4.0  # in squared standard deviations
-NO_MATCH = 100.0  # a cost above that of any pair within the gate
-LONGEST_JUMP = 5.0  # m that a box may jump under one id, as when the rest of a lorry comes into view
-MOVING = 1.5  # m/s from which the velocity says where an agent faces
-FACING_GAIN = 0.3  # the share of a standing agent's new yaw that is believed; all of it is from MOVING on
-MOST_FRAMES = 128
-
-TRACK = np.dtype(
-    [
-        ("number", int),
-        ("id", object),
-        ("kind", int),
-        ("size", float, 2),
-        ("facing", complex),
-        ("stamp", float),  # of the last detection, at which the filter stands
-        ("position", complex),
-        ("velocity", complex),
-        ("covariance", float, (2, 2)),  # of position and velocity
-    ]
-)
-
-
-class Detections(NamedTuple):
-    """N boxes in the fixed frame."""
-
-    ids: Array  # (N,) str objects
-    position: Array  # (N,) finite
-    yaw: Array  # (N,); NaN if unknown
-    size: Array  # (N, 2); 0 if unknown
-    classes: Array  # (N,)
-
-    def take(self, index: Array) -> "Detections":
-        return Detections(*(values[index] for values in self))
 
 
 class TrackMemory:
     def __init__(self, coast: float) -> None:
-        self.tracks = np.zeros(0, TRACK)
         self._coast = coast
-        self._numbered = 0
-        self._stamps = np.zeros(0)  # (S,)
-        self._positions, self._yaws = np.zeros((0, 0), complex), np.zeros((0, 0))  # (N, S); NaN where not seen
+        self._room = np.zeros(0, TRACK)  # the tracks come first
+        self._count, self._numbered, self._stamp = 0, 0, math.inf
 
-    def update(self, stamp: float, detections: Detections, default_yaw: float) -> Observations:
-        """Take in a frame. An agent of unknown yaw faces `default_yaw` until it moves."""
-        interval = max(stamp - self._stamps[-1], STEP) if len(self._stamps) else STEP
-        self._open_frame(stamp)
-        rows, matched = self._assign(stamp, detections, TOP_SPEED * interval)
-        self._correct(rows, stamp, detections.position[matched])
-        new = np.setdiff1d(np.arange(len(detections.ids)), matched)
-        new_rows = self._start(stamp, detections.take(new), default_yaw)
-        self._record(np.append(rows, new_rows), detections.take(np.append(matched, new)))
-        self._keep(stamp - self.tracks["stamp"] <= self._coast + STEP / 100)
-        return Observations(self._stamps - stamp, self._positions, self._yaws, self.tracks["size"], self.tracks["kind"])
+    @property
+    def tracks(self) -> Array:
+        """TRACK records, by rising number. They change with the next frame."""
+        return self._room[: self._count]
 
-    def _open_frame(self, stamp: float) -> None:
-        """Forget frames that are too old, and those ahead if time went back, and add an empty one."""
-        frames = np.flatnonzero((self._stamps < stamp) & (self._stamps >= stamp - MEMORY))[1 - MOST_FRAMES :]
-        empty = np.full(len(self.tracks), np.nan)
-        self._stamps = np.append(self._stamps[frames], stamp)
-        self._positions = np.column_stack([self._positions[:, frames], empty])
-        self._yaws = np.column_stack([self._yaws[:, frames], empty])
-        self._keep(np.isfinite(self._positions).any(axis=1))
-
-    def _keep(self, kept: Array) -> None:
-        self.tracks, self._positions, self._yaws = self.tracks[kept], self._positions[kept], self._yaws[kept]
-
-    def _assign(self, stamp: float, detections: Detections, reach: float) -> tuple[Array, Array]:
-        """The rows of the tracks that were detected, and the detection of each."""
-        expected, covariance = _propagate(self.tracks, stamp)
-        variance = covariance[:, :1, 0] + POSITION_VARIANCE
-        distance = np.abs(detections.position - expected[:, None])
-        codes = {name: code for code, name in enumerate(detections.ids) if name}
-        track_codes = np.array([codes.get(name, -1) for name in self.tracks["id"]], int)
-        same_id = track_codes[:, None] == np.array([codes.get(name, -2) for name in detections.ids], int)
-        cars_and_people = (
-            self.tracks["kind"][:, None] * detections.classes == AgentClass.VEHICLE * AgentClass.PEDESTRIAN
-        )
-        fits = (distance**2 < GATE**2 * variance) & (same_id | ((distance < reach) & ~cars_and_people))
-        cost = np.where(fits, distance**2 / variance + 2 * np.log(variance) - ID_WORTH * same_id, NO_MATCH)
-        cost[~fits & same_id & (distance < LONGEST_JUMP)] = NO_MATCH - 1
+    def update(self, stamp: float, detections: Array, default_yaw: float) -> None:
+        """Take in a frame of DETECTION records. An agent of unknown yaw faces `default_yaw` until it moves."""
+        stamp = float(stamp)
+        reach, self._stamp = TOP_SPEED * max(stamp - self._stamp, STEP), stamp
+        self._count = _aged(self.tracks, stamp)
+        cost = _costs(self.tracks, detections, stamp, reach)
         rows, matched = linear_sum_assignment(cost)
         paired = cost[rows, matched] < NO_MATCH
-        return rows[paired], matched[paired]
+        row_of = np.full(len(detections), -1)
+        row_of[matched[paired]] = rows[paired]
+        known = self._count
+        row_of[row_of < 0] = self._add(len(detections) - int(paired.sum()))
+        self._count = _updated(self.tracks, detections, row_of, known, stamp, float(default_yaw), self._coast)
 
-    def _correct(self, rows: Array, stamp: float, position: Array) -> None:
-        tracks = self.tracks[rows]
-        expected, covariance = _propagate(tracks, stamp)
-        innovation, variance = position - expected, covariance[:, 0, 0] + POSITION_VARIANCE
-        # A jump moves the whole history, so it is no speed; the velocity is opened up in case that was wrong instead.
-        jumped = np.abs(innovation) ** 2 >= GATE**2 * variance
-        jump = innovation * jumped
-        self._positions[rows] += jump[:, None]
-        gain = covariance[:, 0] / variance[:, None]
-        tracks["position"] = expected + jump + gain[:, 0] * (innovation - jump)
-        tracks["velocity"] += gain[:, 1] * (innovation - jump)
-        tracks["covariance"] = covariance - gain[:, :, None] * covariance[:, None, 0]
-        tracks["covariance"][jumped, 1, 1] += SPEED_VARIANCE
-        tracks["stamp"] = stamp
-        self.tracks[rows] = tracks
+    def observations(self) -> Observations:
+        tracks = self.tracks
+        counts = tracks["sightings"]
+        size = np.empty((len(tracks), 2), np.float32)
+        size[:, 0], size[:, 1] = tracks["length"], tracks["width"]
+        return Observations._make([*_sightings(tracks), size.repeat(counts, axis=0), tracks["kind"].repeat(counts)])
 
-    def _start(self, stamp: float, detections: Detections, default_yaw: float) -> Array:
-        """Add tracks, and return their rows."""
-        count = len(detections.ids)
-        new = np.zeros(count, TRACK)
-        new["number"], new["stamp"], new["position"] = self._numbered + np.arange(count), stamp, detections.position
-        new["facing"] = np.exp(1j * np.nan_to_num(detections.yaw, nan=default_yaw))
-        new["covariance"][:, 0, 0] = POSITION_VARIANCE
-        walking = detections.classes == AgentClass.PEDESTRIAN
-        new["covariance"][:, 1, 1] = np.where(walking, WALKING_VARIANCE, SPEED_VARIANCE)
-        self._numbered += count
-        empty = np.full((count, len(self._stamps)), np.nan)
-        self.tracks = np.concatenate([self.tracks, new])
-        self._positions, self._yaws = np.vstack([self._positions, empty]), np.vstack([self._yaws, empty])
-        return np.arange(len(self.tracks) - count, len(self.tracks))
-
-    def _record(self, rows: Array, detections: Detections) -> None:
-        """Size and class stay as last known. A yaw that has flipped is turned back."""
-        tracks = self.tracks[rows]
-        tracks["id"] = detections.ids
-        tracks["size"] = np.where(detections.size > 0, detections.size, tracks["size"])
-        tracks["kind"] = np.where(detections.classes == AgentClass.UNKNOWN, tracks["kind"], detections.classes)
-        speed = np.abs(tracks["velocity"])
-        moving = speed > MOVING + np.sqrt(tracks["covariance"][:, 1, 1]) / 2
-        facing, course = tracks["facing"], np.exp(1j * np.angle(tracks["velocity"]))
-        facing = np.where(moving, np.where(np.isnan(detections.yaw), course, _aligned(facing, course)), facing)
-        reported = _aligned(np.exp(1j * detections.yaw), facing)
-        turn = np.nan_to_num(np.angle(reported * facing.conj()))
-        tracks["facing"] = facing * np.exp(1j * turn * np.clip(speed / MOVING, FACING_GAIN, 1))
-        self.tracks[rows] = tracks
-        self._positions[rows, -1], self._yaws[rows, -1] = detections.position, np.angle(reported)
+    def _add(self, count: int) -> Array:
+        """Blank tracks with new numbers. Returns their rows."""
+        first, last = self._count, self._count + count
+        if last > len(self._room):
+            self._room = np.concatenate([self._room, np.zeros(last, TRACK)])
+        if count:
+            self._room[first:last].view(np.uint8).fill(0)
+            self._room["number"][first:last] = self._numbered + np.arange(count)
+        self._count, self._numbered = last, self._numbered + count
+        return np.arange(first, last)
 
 
-def _propagate(tracks: Array, stamp: float) -> tuple[Array, Array]:
-    """The position and the covariance of each track's filter at the stamp."""
-    gap = stamp - tracks["stamp"]
-    span = np.abs(gap)[:, None, None]
-    transition = np.eye(2) + span * np.eye(2, k=1)
-    noise = ACCELERATION_DENSITY * span ** np.array([[3, 2], [2, 1]]) / np.array([[3, 2], [2, 1]])
-    covariance = transition @ tracks["covariance"] @ transition.swapaxes(1, 2) + noise
-    return tracks["position"] + gap * tracks["velocity"], covariance
+@entry
+def _aged(tracks: Array, stamp: float) -> int:
+    """Move the tracks that still have a history to the front, and count them."""
+    kept = 0
+    for row in range(len(tracks)):
+        forget(tracks[row], stamp)
+        if tracks[row]["sightings"]:
+            tracks[kept] = tracks[row]
+            kept += 1
+    return kept
 
 
-def _aligned(direction: Array, reference: Array) -> Array:
-    """The direction or its opposite, whichever is nearer to the reference."""
-    return np.where((direction * reference.conj()).real < 0, -direction, direction)
+@entry
+def _costs(tracks: Array, detections: Array, stamp: float, reach: float) -> Array:
+    cost = np.empty((len(tracks), len(detections)))
+    for row in range(len(tracks)):
+        expected, variance, _, _ = propagate(tracks[row], stamp)
+        for column in range(len(detections)):
+            cost[row, column] = match_cost(tracks[row], detections[column], expected, variance, reach)
+    return cost
+
+
+@entry
+def _updated(
+    tracks: Array, detections: Array, row_of: Array, known: int, stamp: float, default_yaw: float, coast: float
+) -> int:
+    """Rows from `known` on are new. Moves the tracks that are not lost to the front, and counts them."""
+    for column, row in enumerate(row_of):
+        if row < known:
+            correct(tracks[row], detections[column]["position"], stamp)
+        else:
+            start(tracks[row], detections[column], stamp, default_yaw)
+        record(tracks[row], detections[column])
+    kept = 0
+    for row in range(len(tracks)):
+        if stamp - tracks[row]["stamp"] <= coast + STEP / 100:
+            tracks[kept] = tracks[row]
+            kept += 1
+    return kept
+
+
+@entry
+def _sightings(tracks: Array) -> tuple[Array, Array, Array, Array]:
+    bounds = np.zeros(len(tracks) + 1, np.int64)
+    for row in range(len(tracks)):
+        bounds[row + 1] = bounds[row] + tracks[row]["sightings"]
+    time, position, yaw = np.empty(bounds[-1]), np.empty(bounds[-1], np.complex128), np.empty(bounds[-1], np.float32)
+    for row in range(len(tracks)):
+        track = tracks[row]
+        for step in range(track["sightings"]):
+            place = bounds[row] + step
+            time[place], position[place], yaw[place] = track["times"][step], track["path"][step], track["yaws"][step]
+    return bounds, time, position, yaw

@@ -10,8 +10,9 @@ from safetensors import SafetensorError, safe_open
 from safetensors.torch import save
 
 from drive_stack.core.errors import InputError
-from drive_stack.prediction.network import MultiPath, Sizes
+from drive_stack.prediction.network import MultiPath
 from drive_stack.prediction.parameters import Device
+from drive_stack.prediction.sizes import Sizes
 
 SHIPPED = Path(__file__).with_name("weights.safetensors")
 FORMAT = "drive_stack.multipath/2"  # changes whenever the features, the tensors' names or the outputs' meaning do
@@ -25,9 +26,14 @@ def choose_device(device: Device) -> torch.device:
 
 
 def save_network(network: MultiPath, path: Path) -> None:
-    tensors = {name: values.half().cpu() for name, values in network.state_dict().items()}
+    tensors = {name: values.half() for name, values in network.state_dict().items()}
+    write_tensors(path, tensors, {"format": FORMAT, "sizes": json.dumps(asdict(network.sizes))})
+
+
+def write_tensors(path: Path, tensors: dict[str, torch.Tensor], metadata: dict[str, str]) -> None:
+    """The file is replaced whole, or not at all."""
     unfinished = path.with_suffix(".part")
-    unfinished.write_bytes(save(tensors, {"format": FORMAT, "sizes": json.dumps(asdict(network.sizes))}))
+    unfinished.write_bytes(save({name: values.cpu().clone() for name, values in tensors.items()}, metadata))
     unfinished.replace(path)
 
 

@@ -4,25 +4,34 @@ import torch
 from torch import Tensor
 from torch.nn.functional import cross_entropy
 
-from drive_stack.prediction.histories import STEP
 from drive_stack.prediction.mixture import Mixture
 
-FADING = 2.5  # s in which a step's say in the assignment falls by e; else the last second alone would decide it
+MIDDLE = 30  # the step at 3 s
 TIE_BREAK = 0.04  # m for a factor e in probability; else all six modes share out the jitter of a standing car
 LARGEST_WEIGHT = 1.0  # m; keeps wild guesses, as from a single frame, from ruling a batch
-TETHER = 0.0015  # per m; without it, a mode that never wins for a kind of agent goes anywhere, as a walker at 15 m/s
+LIKELIHOOD, CHOICE = 0.15, 0.3  # m of the winner's distance that one unit of each of these terms is worth
+TETHER = 0.0015  # without it, a mode that never wins for a kind of agent goes anywhere, as a walker at 15 m/s
 
 
 def hard_assignment_loss(mixture: Mixture, future: Tensor, valid: Tensor) -> Tensor:
-    """-log π_m* + mean over t of -log N(y_t; μ_m*t, Σ_m*t), for futures (B, T, 2) that are known where `valid`.
+    """For futures (B, T, 2) that are known where `valid`: the winner's likelihood, its probability and its distance.
 
-    Each step is weighted by its own √(σx σy), without a gradient (β-NLL, Seitzer et al., 2022). That leaves the best σ
-    as it is, but keeps parked cars, whose gradient grows as 1/σ², from drowning out everything that moves.
+    Each step's -log N(y_t; μ_m*t, Σ_m*t) is weighted by its own √(σx σy), without a gradient (β-NLL, Seitzer et al.,
+    2022). That leaves the best σ as it is, but keeps parked cars, whose gradient grows as 1/σ², from drowning out
+    everything that moves. The distance draws a mode to the median of what it wins, which a few wild tracks cannot move.
     """
     distance = (mixture.mean - future[:, None]).norm(dim=-1) * valid[:, None]
-    say = torch.exp(-STEP / FADING * torch.arange(valid.shape[1], device=valid.device))
-    chosen = ((distance * say).sum(-1) / say.sum() - TIE_BREAK * mixture.logits).argmin(-1)
-    mode = mixture.mode(chosen)
+    middle = torch.arange(valid.shape[1], device=valid.device) <= MIDDLE
+    say = (at_last(valid).float() + at_last(valid & middle)) / 2
+    miss = (distance * say[:, None]).sum(-1)
+    chosen = (miss - TIE_BREAK * mixture.logits).argmin(-1, keepdim=True)
+    mode, known = mixture.take(chosen), valid.sum().clamp(min=1)
     weight = mode.sigma.detach().prod(-1).sqrt().clamp(max=LARGEST_WEIGHT) * valid[:, None]
-    choice = cross_entropy(mixture.logits, chosen, reduction="none") * valid.any(-1)
-    return (weight * mode.surprise(future)).mean() + choice.mean() + TETHER * distance.sum(1).mean()
+    likelihood = (weight * mode.surprise(future)).sum() / known
+    choice = (cross_entropy(mixture.logits, chosen[:, 0], reduction="none") * valid.any(-1)).mean()
+    return miss.gather(1, chosen).mean() + LIKELIHOOD * likelihood + CHOICE * choice + TETHER * distance.sum() / known
+
+
+def at_last(valid: Tensor) -> Tensor:
+    """Only the last of the valid steps (B, T)."""
+    return valid & (valid.cumsum(-1) == valid.sum(-1, keepdim=True))

@@ -6,15 +6,15 @@ were chosen on the training split of Argoverse 1. A target's future keeps the sl
 ellipses of a rough track cover where it will be reported.
 """
 
-from typing import NamedTuple
-
 import torch
 from torch import Tensor
 
 from drive_stack.core.traffic import AgentClass
-from drive_stack.prediction.features import Inputs, encode, fit, road_features, to_local
+from drive_stack.prediction.features import encode, fit, road_near
 from drive_stack.prediction.histories import HISTORY_STEPS, STEP, Histories
-from drive_stack.prediction.network import Sizes
+from drive_stack.prediction.segments import Element
+from drive_stack.prediction.sizes import Sizes
+from drive_stack.training.batches import Batch
 from drive_stack.training.draws import PRESENT, Draws, from_present
 from drive_stack.training.traffic import Cast, Traffic
 
@@ -31,12 +31,6 @@ ROUGH_DRIFT = 1.5  # the slow error over the quick one
 FLICKER_TIME, DRIFT_TIME = 0.25, 1.0  # s
 YAW_NOISE = (0.005, 0.2)  # rad
 MAP_SHARE, EGO_SHARE = 0.85, 0.5
-
-
-class Batch(NamedTuple):
-    inputs: Inputs
-    future: Tensor  # (B, T, 2) in each target's frame
-    valid: Tensor  # (B, T)
 
 
 def draw_batch(traffic: Traffic, scenes: int, sizes: Sizes) -> Batch:
@@ -69,14 +63,11 @@ def _encode(histories: Histories, future: Tensor, valid: Tensor, traffic: Traffi
         agents.take(numbers[:, 0] + draws.uniform((scenes,), 1, company - 1).long()),
     )
     ego = ego._replace(seen=ego.seen & draws.chance((scenes, 1), EGO_SHARE))
-    road, road_valid = road_features(
-        traffic.road, targets.origin, targets.heading, targets.velocity.abs(), sizes.segments
+    road = road_near(traffic.road, targets.origin, targets.heading, targets.velocity.abs(), sizes.segments)
+    road = road._replace(valid=road.valid & _mapped(road.element == Element.CROSSWALK, draws))
+    return Batch.of(
+        encode(targets, ego, agents, numbers[:, 1:], lambda: road, sizes.neighbours), targets, future, valid
     )
-    road_valid = road_valid & _mapped(road[..., -1] > 0, draws)
-    inputs = encode(targets, ego, agents, numbers[:, 1:], (road, road_valid), sizes.neighbours)
-    local = torch.view_as_real(to_local(future, targets.origin, targets.heading))
-    valid = valid & targets.seen.any(-1, keepdim=True)
-    return Batch(inputs, local * valid[..., None], valid)
 
 
 def _mapped(is_crosswalk: Tensor, draws: Draws) -> Tensor:

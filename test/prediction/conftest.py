@@ -9,6 +9,8 @@ from drive_stack.core.traffic import AgentClass, Tracks
 from drive_stack.maps.lane_map import Lane, LaneMap
 from drive_stack.prediction.parameters import PredictorParameters
 from drive_stack.prediction.predictor import Predictor
+from drive_stack.prediction.weights import SHIPPED, load_network, save_network
+from drive_stack.training.growth import grown
 
 torch.set_num_threads(1)
 
@@ -16,8 +18,8 @@ torch.set_num_threads(1)
 class Drive:
     """A predictor on a vehicle that drives along odom's x axis. Boxes are given in odom and reported in base_link."""
 
-    def __init__(self, speed=0.0, lane_map=None, odom_from_map=None, frames=None, device="cpu"):
-        self.predictor = Predictor(PredictorParameters(device=device), frames or FrameTree(), lane_map)
+    def __init__(self, speed=0.0, lane_map=None, odom_from_map=None, frames=None, device="cpu", **options):
+        self.predictor = Predictor(PredictorParameters(device, **options), frames or FrameTree(), lane_map)
         self.speed, self.odom_from_map = speed, odom_from_map or Pose()
 
     def observe(self, stamp):
@@ -61,3 +63,15 @@ def road():
         return LaneMap({number: Lane(number, piece, piece, piece) for number, piece in enumerate(pieces)})
 
     return build
+
+
+@pytest.fixture(scope="session")
+def ensemble(tmp_path_factory):
+    """The shipped weights with three heads that disagree a little, as a file."""
+    torch.manual_seed(0)
+    shipped, path = load_network(SHIPPED), tmp_path_factory.mktemp("ensemble") / "weights.safetensors"
+    network = grown(shipped, shipped.sizes.changed(["heads=3"])).requires_grad_(False)
+    for head in network.heads:
+        head.read[2].bias += 0.02 * torch.randn_like(head.read[2].bias)
+    save_network(network, path)
+    return str(path)

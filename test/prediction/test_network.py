@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import torch
@@ -7,7 +9,8 @@ from scipy.stats import multivariate_normal
 from drive_stack.core.errors import InputError
 from drive_stack.prediction.gating import MultiContextGating
 from drive_stack.prediction.mixture import Mixture
-from drive_stack.prediction.network import MultiPath, Sizes
+from drive_stack.prediction.network import MultiPath
+from drive_stack.prediction.sizes import PAPER, Sizes
 from drive_stack.prediction.weights import choose_device, load_network, save_network
 
 
@@ -22,28 +25,30 @@ def test_gating_ignores_order_and_padding(gated):
     gating, elements, context, valid = gated
     order = torch.randperm(7)
     changed = torch.where(valid[..., None], elements, 50 * torch.randn_like(elements))[:, order]
-    (before, pooled), (after, pooled_after) = (
-        gating(elements, context, valid),
-        gating(changed, context, valid[:, order]),
+    torch.testing.assert_close(
+        gating.pooled(changed, context, valid[:, order]), gating.pooled(elements, context, valid)
     )
-    torch.testing.assert_close(pooled_after, pooled)
-    torch.testing.assert_close(after[valid[:, order]], before[:, order][valid[:, order]])
+    torch.testing.assert_close(
+        gating.gated_set(elements[:, order], context), gating.gated_set(elements, context)[:, order]
+    )
 
 
 def test_elements_of_a_gated_set_affect_each_other(gated):
-    gating, elements, context, valid = gated
+    gating, elements, context, _ = gated
     changed = elements.clone()
     changed[0, 0] *= -3
-    assert not torch.allclose(gating(changed, context, valid)[0][0, 1], gating(elements, context, valid)[0][0, 1])
+    assert not torch.allclose(gating.gated_set(changed, context)[0, 1], gating.gated_set(elements, context)[0, 1])
 
 
 def test_each_block_reads_the_mean_of_all_before_it(gated):
     gating, elements, context, valid = gated
-    sets, contexts = [elements], [gating.project(context)]
+    sets, contexts = [elements[:1, :5]], [gating.project(context[:1])]
     for block in gating.blocks:
-        new_set, new_context = block(sum(sets) / len(sets), sum(contexts) / len(contexts), valid)
-        sets, contexts = [*sets, new_set], [*contexts, new_context]
-    torch.testing.assert_close(gating(elements, context, valid), (sum(sets) / 4, sum(contexts) / 4))
+        new_set = block(sum(sets) / len(sets), sum(contexts) / len(contexts))
+        sets, contexts = [*sets, new_set], [*contexts, new_set.amax(1)]
+    torch.testing.assert_close(gating.gated_set(sets[0], context[:1]), sum(sets) / 4)
+    of_nothing = gating.project(context[1:]) / 4
+    torch.testing.assert_close(gating.pooled(elements, context, valid), torch.cat([sum(contexts) / 4, of_nothing]))
 
 
 def one_gaussian(mean, sigma, correlation):
@@ -69,8 +74,18 @@ def test_placing_a_mixture_turns_its_covariance():
     np.testing.assert_allclose(covariance(placed), rotation @ covariance(mixture) @ rotation.T)
 
 
+def test_sizes_are_changed_by_name():
+    assert PAPER.changed(["modes=64", "outputs=controls"]) == replace(PAPER, modes=64, outputs="controls")
+
+
+@pytest.mark.parametrize("setting", ["head=5", "heads", "heads=0", "heads=2.5", "outputs=poses", "segments=999"])
+def test_a_size_that_cannot_be_is_refused(setting):
+    with pytest.raises(InputError, match=setting):
+        Sizes().changed([setting])
+
+
 def test_weights_carry_their_sizes(tmp_path):
-    network = MultiPath(Sizes(modes=3, blocks=1, decoder_width=16))
+    network = MultiPath(Sizes(modes=3, blocks=1, decoder_width=16, heads=2, outputs="controls"))
     save_network(network, tmp_path / "small.safetensors")
     loaded = load_network(tmp_path / "small.safetensors")
     assert loaded.sizes == network.sizes

@@ -3,12 +3,14 @@ import pickle
 import numpy as np
 import pytest
 import torch
+from scipy.spatial.transform import Rotation
 
 from drive_stack.core.frames import FrameTree, StaticTransform
 from drive_stack.core.planar import Pose, wrap, yaw_quaternion
 from drive_stack.core.state import EgoState, Motion
 from drive_stack.core.traffic import AgentClass
-from drive_stack.prediction.predictor import yaw_along
+from drive_stack.prediction.boxes import carried_on
+from drive_stack.prediction.frame_forecaster import yaw_along
 
 STAMPS = 0.1 * np.arange(22)
 ONE_SECOND, THREE_SECONDS = 10, 30
@@ -30,6 +32,41 @@ def test_a_parked_car_stays_still_while_we_pass_and_its_yaw_flips(drive, road):
         if stamp > 0.5:
             assert np.linalg.norm(seen.position[0, 0, : THREE_SECONDS + 1] - [25, -3], axis=-1).max() < 0.5
     assert np.linalg.norm(expected(seen, THREE_SECONDS) - [25, -3]) < 0.3
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_standing_obstacle_most_likely_stays_from_its_first_frame_on(drive, road, seed):
+    car, random = drive(speed=15, lane_map=road()), np.random.default_rng(seed)
+    for stamp in STAMPS[:2]:
+        seen = car.see(stamp, random.normal([30, 0], 0.07))
+        assert np.linalg.norm(seen.position[0, 0] - [30, 0], axis=-1).max() < 0.3
+        assert 0.4 < seen.probability[0, 0] < 0.9
+        assert seen.probability.sum() == pytest.approx(1)
+
+
+def test_a_new_track_may_be_moving_and_is_so_from_its_second_frame(drive, road):
+    car = drive(lane_map=road())
+    first, second = (car.see(stamp, [10 + 12 * stamp, 0]) for stamp in STAMPS[:2])
+    assert first.position[0, :, ONE_SECOND, 0].max() > 17
+    assert second.position[0, :, ONE_SECOND, 0].min() > 14
+
+
+def test_a_reset_forgets_the_tracks_and_the_odometry(drive):
+    used, fresh = drive(), drive()
+    for stamp in STAMPS[:5]:
+        used.see(stamp, [10 + 9 * stamp, 0])
+    used.predictor.reset()
+    assert used.predictor.predict(used.tracks(0.5, [14.5, 0])) is None
+    for after_reset, wanted in zip(used.see(0.5, [14.5, 0]), fresh.see(0.5, [14.5, 0]), strict=True):
+        np.testing.assert_array_equal(after_reset, wanted)
+
+
+def test_a_pose_is_carried_on_as_scipy_turns_it():
+    attitude, turn_rate, velocity = Rotation.from_rotvec([0.1, -0.2, 2.0]), np.array([0.3, 0.1, -0.8]), [9, 0.4, 0.1]
+    transform = carried_on(Motion(0, (1, 2, 3), 2 * attitude.as_quat(), velocity, turn_rate), 0.2)
+    np.testing.assert_allclose(transform[:3, :3], (attitude * Rotation.from_rotvec(0.2 * turn_rate)).as_matrix())
+    midway = attitude * Rotation.from_rotvec(0.1 * turn_rate)
+    np.testing.assert_allclose(transform[:, 3], [*(np.array([1, 2, 3]) + 0.2 * midway.apply(velocity)), 1])
 
 
 @pytest.mark.parametrize(
@@ -188,17 +225,7 @@ def test_yaw_follows_a_circle_but_neither_jitter_nor_reversing():
     angle = np.linspace(0, 4, 61)
     circle = 15 * np.column_stack([np.sin(angle), 1 - np.cos(angle)])
     jitter = np.random.default_rng(0).normal(0, 0.008, (61, 2))
-    yaw = yaw_along(np.array([[circle, jitter, np.outer(angle, [-3, 0])]]), np.array([1 + 0j]))[0]
+    paths = torch.tensor(np.array([[circle, jitter, np.outer(angle, [-3, 0])]]))
+    yaw = yaw_along(paths, torch.tensor([1 + 0j]))[0].numpy()
     np.testing.assert_allclose(wrap(yaw[0] - angle), 0, atol=0.08)
     np.testing.assert_allclose(yaw[1:], 0, atol=1e-9)
-
-
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")
-def test_cuda_matches_the_cpu(drive, road):
-    cars = [drive(speed=5, lane_map=road(0.02), device=device) for device in ("cpu", "cuda")]
-    start = np.random.default_rng(0).uniform(-40, 40, (40, 2))
-    for stamp in STAMPS:
-        on_cpu, on_gpu = (car.see(stamp, start + np.array([7 * stamp, 0])) for car in cars)
-    for step in (0, THREE_SECONDS, -1):
-        np.testing.assert_allclose(expected(on_gpu, step), expected(on_cpu, step), atol=0.02)
-    np.testing.assert_allclose(on_gpu.probability, on_cpu.probability, atol=2e-3)
