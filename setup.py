@@ -5,7 +5,7 @@ from pathlib import Path
 
 from setuptools import find_packages, setup
 
-NODES = ("estimator", "predictor", "planner", "gate", "simulator", "bag_player")
+NODES = ("estimator", "predictor", "planner", "gate", "simulator", "bag_player", "smoother")
 
 
 def requirements(group: str) -> list[str]:

@@ -13,14 +13,14 @@ from drive_stack.configuration import Parameters
 from drive_stack.core.declaration import parameter
 from drive_stack.core.errors import InputError
 from drive_stack.nodes import topics
-from drive_stack.nodes.occupancy import SENSORS
+from drive_stack.nodes.inputs import SENSORS
 from drive_stack.nodes.stand_in import StandInNode, StandInParameters
 from drive_stack.offline.drives import open_bag
 
 TICK = 0.01  # s of wall time
 LONGEST_STEP = 0.05  # s of wall time; a longer stall holds the bag's clock back instead of releasing a burst
 LINGER = 0.5  # s of wall time after the last message, for the stack to finish with it
-PLAYED = (*SENSORS, topics.JOINTS, topics.TRACKS, topics.SIGNALS, topics.INITIAL_POSE, topics.TF_STATIC)
+PLAYED = (*SENSORS, topics.TRACKS, topics.SIGNALS, topics.INITIAL_POSE, topics.TF_STATIC)
 
 
 @dataclass(frozen=True)

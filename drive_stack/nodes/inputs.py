@@ -2,25 +2,29 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any
+from typing import Any, Protocol
 
+from drive_stack.configuration import Parameters
 from drive_stack.core.frames import FrameTree
 from drive_stack.core.sensors import SteeringSample
 from drive_stack.core.state import EgoState, Estimate, Motion
 from drive_stack.messages.sensors import read_fix, read_imu, read_steering, read_transforms, read_wheel
 from drive_stack.messages.state import read_motion
 from drive_stack.nodes import topics
-from drive_stack.nodes.base import ComponentNode, StackNode
+from drive_stack.nodes.base import StackNode
 from drive_stack.nodes.topics import Topic
 
 PAIRING_DEPTH = 64  # messages of one odometry topic that are kept while the other catches up
 PLACEMENT_LIFE = 1.0  # s for which the map's place in odom stands without a new pair
-SENSOR_READERS = (
-    (topics.IMU, read_imu),
-    (topics.FIX, read_fix),
-    (topics.WHEEL, read_wheel),
-    (topics.JOINTS, read_steering),
-)
+SENSORS = (topics.IMU, topics.FIX, topics.WHEEL, topics.JOINTS)
+READERS = dict(zip((topic.name for topic in SENSORS), (read_imu, read_fix, read_wheel, read_steering), strict=True))
+
+
+class WiredNode(Protocol):
+    @property
+    def parameters(self) -> Parameters: ...
+
+    def subscribe(self, topic: Topic, callback: Callable[[Any], object]) -> None: ...
 
 
 def subscribe_mounts(node: StackNode, frames: FrameTree) -> None:
@@ -31,7 +35,7 @@ def subscribe_mounts(node: StackNode, frames: FrameTree) -> None:
     node.subscribe(topics.TF_STATIC, receive)
 
 
-def subscribe_sensors(node: ComponentNode, callback: Callable[[Any], object], *sensors: Topic) -> None:
+def subscribe_sensors(node: WiredNode, callback: Callable[[Any], object], *sensors: Topic) -> None:
     """Hand on the measurements of these sensors, or of all, as the `wiring` parameters repair them."""
     repair = node.parameters.wiring.repair()
 
@@ -39,12 +43,11 @@ def subscribe_sensors(node: ComponentNode, callback: Callable[[Any], object], *s
         if (sample := read(message)) and (repaired := repair(sample)):
             callback(repaired)
 
-    for topic, read in SENSOR_READERS:
-        if topic in sensors or not sensors:
-            node.subscribe(topic, partial(receive, read))
+    for topic in sensors or SENSORS:
+        node.subscribe(topic, partial(receive, READERS[topic.name]))
 
 
-def subscribe_steering(node: ComponentNode, callback: Callable[[SteeringSample], object]) -> None:
+def subscribe_steering(node: WiredNode, callback: Callable[[SteeringSample], object]) -> None:
     subscribe_sensors(node, callback, topics.JOINTS)
 
 

@@ -21,7 +21,7 @@ from drive_stack.nodes.environment import LAUNCHER, loopback_variables
 from drive_stack.nodes.occupancy import require_vacant
 
 SHORTHANDS = {"map": "map.file", "filter": "estimator.filter", "device": "predictor.device"}
-SHORTHANDS |= {"goal": "goal", "use_sim_time": "use_sim_time"}
+SHORTHANDS |= {"goal": "goal", "use_sim_time": "use_sim_time", "start": "excerpt.start"}
 
 
 def prepare(arguments: Mapping[str, str], example: Path, folder: Path) -> dict[str, Any]:

@@ -14,14 +14,14 @@ PATIENCE = 300  # s; a first start compiles every kernel, in several processes a
 
 
 class Launch:
-    """stack.launch.py in a process of its own, and a node of the test's that listens to it."""
+    """A launch file in a process of its own, and a node of the test's that listens to it."""
 
-    def __init__(self, rclpy, folder, arguments):
+    def __init__(self, rclpy, folder, file, arguments):
         self.rclpy, self.log = rclpy, folder / "launch.log"
         self.node = rclpy.create_node("probe")
         self.heard = defaultdict(list)
         self.started = {}
-        command = [sys.executable, START, "stack.launch.py", *(f"{name}:={value}" for name, value in arguments.items())]
+        command = [sys.executable, START, file, *(f"{name}:={value}" for name, value in arguments.items())]
         with self.log.open("w") as log:
             self.process = psutil.Popen(command, cwd=folder, stdin=subprocess.DEVNULL, stdout=log, stderr=log)
 
@@ -77,8 +77,8 @@ class Launch:
 def launch(ros, tmp_path):
     launches = []
 
-    def start(**arguments):
-        launches.append(Launch(ros, tmp_path, arguments))
+    def start(file="stack.launch.py", **arguments):
+        launches.append(Launch(ros, tmp_path, file, arguments))
         return launches[-1]
 
     ros.init()
