@@ -38,8 +38,13 @@ class Smoothing(NamedTuple):
     fixes: pd.DataFrame  # stamp, x, y of the antenna as received, and whether it was `used`
     frames: FrameNames
     placed: bool  # if not, x and y are from the first pose, and the place on the Earth is empty
-    altitude: float  # m above the ellipsoid at z = 0
+    plane: MapPlane | None  # the map frame's place on the Earth
     warning: str = ""
+
+    @property
+    def altitude(self) -> float:
+        """Of z = 0, in metres above the ellipsoid."""
+        return self.plane.altitude if self.plane else np.nan
 
     def summary(self) -> dict[str, Any]:
         states = self.states
@@ -58,7 +63,7 @@ class Smoothing(NamedTuple):
 
 def smooth(path: Path, parameters: Parameters, method: str = "rts") -> Smoothing:
     """`method` is "rts", "two-filter" or "batch". They solve the same problem, and the first is the fastest."""
-    drive = read_drive(path, parameters)
+    drive = read_drive(path, parameters, finds_mount=True)
     result = smooth_log(drive.log, drive.frames, parameters, method)
     return result._replace(warning="; ".join(filter(None, [drive.warning, result.warning])))
 
@@ -72,13 +77,15 @@ def smooth_log(log: SensorLog, frames: FrameTree, parameters: Parameters, method
     track = recording.track | _on_earth(recording.track, plane)
     states = pd.DataFrame({name: track[name] for name in COLUMNS}, copy=False)
     filtered = pd.DataFrame({"x": track["filtered_x"], "y": track["filtered_y"]})
-    altitude = plane.altitude if plane else np.nan
-    return Smoothing(states, filtered, fixes, parameters.frames, recording.placed, altitude, doubts_of(recording))
+    return Smoothing(states, filtered, fixes, parameters.frames, recording.placed, plane, doubts_of(recording))
 
 
 def readings_of(log: SensorLog, frames: FrameTree, parameters: Parameters) -> Readings:
-    sensors = Sensors(parameters.vehicle, parameters.imu, parameters.gnss, parameters.wheel, parameters.steering)
-    return read_log(log, frames, sensors, map_plane(parameters, load_map(parameters)))
+    return read_log(log, frames, sensors_of(parameters), map_plane(parameters, load_map(parameters)))
+
+
+def sensors_of(parameters: Parameters) -> Sensors:
+    return Sensors(parameters.vehicle, parameters.imu, parameters.gnss, parameters.wheel, parameters.steering)
 
 
 def doubts_of(recording: Recording) -> str:

@@ -13,6 +13,7 @@ from drive_stack.core.arrays import Array
 from drive_stack.smoothing import readings as r
 from drive_stack.smoothing import states as s
 from drive_stack.smoothing.bicycle import Bicycle
+from drive_stack.smoothing.false_fixes import jumps
 from drive_stack.smoothing.grid import Drive
 from drive_stack.smoothing.states import Trajectory
 
@@ -21,6 +22,7 @@ QUIET_TIME = 1.5  # s
 QUIET_FORCE = 0.04  # m/s², the spread of a smoothed specific force at rest
 QUIET_TURN = 0.004  # rad/s
 STILL_SPEED = 0.3  # m/s; an IMU cannot tell rest from steady motion, so the speed must be about zero already
+CREEP = 0.1  # m/s
 
 
 class Circumstances:
@@ -55,7 +57,11 @@ class Circumstances:
         """
         if not self.drive.has(r.GYRO_Z) or self.drive.has(r.WHEEL) or self.drive.has(r.STEERING):
             return None
-        return np.copysign(np.maximum(self.speed, STILL_SPEED), self.about[s.SPEED].value) * ~self.still
+        return np.copysign(np.maximum(self.speed, CREEP), self.about[s.SPEED].value) * ~self.still
+
+    @cached_property
+    def jumps(self) -> Array:
+        return jumps(self.drive.channels[r.FIX], self.drive.step)
 
     def stated(self, channel: str) -> Array:
         """A receiver's stated variance at every knot: that of the last fix, without its flicker."""

@@ -40,9 +40,7 @@ def _go_back(
 ) -> None:
     gradient, hessian = vectors[0], matrices[0]
     for knot in range(len(result.mean) - 1, -1, -1):
-        covariance = filtered.covariance[knot]
-        for i in range(len(hessian)):
-            add_row(result.mean, knot, gradient[i], covariance, i)
+        smooth_mean(result.mean, knot, filtered.covariance[knot], gradient)
         weigh_observations(problem, filtered, knot, gradient, hessian, scratch, result)
         if knot:
             weigh_shocks(problem.shocks, knot - 1, gradient, hessian, result)
@@ -51,6 +49,13 @@ def _go_back(
             transpose(matrices[1], matrices[2])
             multiply_transposed(problem.transition, knot - 1, matrices[2], hessian)
             mirror(hessian)
+
+
+@kernel
+def smooth_mean(mean: Array, knot: int, covariance: Array, gradient: Array) -> None:
+    """x += P r."""
+    for i in range(len(covariance)):
+        add_row(mean, knot, gradient[i], covariance, i)
 
 
 @kernel

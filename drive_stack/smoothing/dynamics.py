@@ -25,7 +25,7 @@ from drive_stack.smoothing.noise import Noise, Source, Variances
 from drive_stack.smoothing.states import PRIORS
 
 # Densities are per √s. A pair is the density at rest, and what each m/s adds.
-SNAP_DENSITY = 2.0  # m/s³
+SNAP_DENSITY = 0.6  # m/s³
 STEERING_DENSITY = 0.5  # rad/s², at rest
 CALM_SPEED = 6.0  # m/s, above which a driver steers less and less
 POSE_DENSITY = 5e-4  # m
@@ -70,7 +70,7 @@ def wander_of(state: str, given: Circumstances, noise: Noise) -> Wander:
     is_new = np.maximum(following / stated, stated / following) > NEW_MODE
     fresh = {
         source: following * multiple * (1 - kept**2) / noise.overall[source],
-        Source.FIXED: is_new * following * multiple,
+        Source.FIXED: is_new * following * multiple + (given.jumps if channel == r.FIX else 0.0),
     }
     return Wander(stated * multiple, np.where(is_new, 0.0, kept), fresh)
 

@@ -17,6 +17,8 @@ from drive_stack.smoothing.states import PRIORS
 from drive_stack.smoothing.tracks import sigma_of
 
 ROAD_LEVEL = 0.01  # rad by which a road's mean camber or slope may differ from none
+# Real cars are not bicycles. This share of a prior's width is never taken to be gone, however long the drive.
+MODEL_ERROR = 0.06
 ANGLES = ("imu_roll", "imu_pitch", "imu_yaw")  # that turn the given mount into the true one, in base_link
 
 
@@ -25,6 +27,10 @@ class Finding(NamedTuple):
     sigma: float
     prior_sigma: float  # had the drive shown nothing, when the value is zero
     floor: float = 0.0  # a standard deviation beside `sigma`, which more drives do not lessen
+
+    @property
+    def uncertainty(self) -> float:
+        return float(np.hypot(self.sigma, self.floor))
 
 
 Evidence = dict[str, Finding]
@@ -36,7 +42,7 @@ def evidence_of(drive: Drive, solution: Solution) -> Evidence:
     corrections = {  # each with the state without which it means nothing
         "wheel_scale": (s.DISTANCE_GAIN, Jet(1.0, {}) / distance - 1.0),
         "steering_ratio": (s.STEERING_GAIN, distance / ((x[s.STEERING_GAIN] + 1.0) * turn) - 1.0),
-        "understeer": (s.UNDERSTEER, x.understeer / (distance * distance) - drive.geometry.vehicle.understeer),
+        s.UNDERSTEER: (s.UNDERSTEER, x.understeer / (distance * distance) - drive.geometry.vehicle.understeer),
         "imu_roll": (s.ROLL, x[s.ROLL]),
         "imu_pitch": (s.PITCH, x[s.TILT_PITCH if s.TILT_PITCH in order else s.PITCH]),
         "imu_yaw": (s.TILT_YAW, x[s.TILT_YAW]),
@@ -55,8 +61,10 @@ def _finding(jet: Jet, solution: Solution) -> Finding:
     variance = np.mean(sigma_of(jet, list(solution.trajectory), solution.covariance) ** 2)
     prior = sum(np.mean(np.square(slope)) * PRIORS[state].sigma ** 2 for state, slope in jet.slopes.items())
     if jet.slopes.keys() & {s.ROLL, s.PITCH}:  # a mount from the mean attitude, so the road is taken to be level
-        return Finding(float(np.mean(jet.value)), float(np.sqrt(variance)), float(np.sqrt(prior)), ROAD_LEVEL)
-    return Finding(float(np.mean(jet.value)), float(np.sqrt(variance + np.var(jet.value))), float(np.sqrt(prior)))
+        variance, floor = min(variance, prior), ROAD_LEVEL
+    else:
+        variance, floor = min(variance + np.var(jet.value), prior), MODEL_ERROR * np.sqrt(prior)
+    return Finding(*map(float, (np.mean(jet.value), np.sqrt(variance), np.sqrt(prior), floor)))
 
 
 def _whole_turn(drive: Drive, evidence: Evidence) -> Evidence:
@@ -89,7 +97,7 @@ def pooled(drives: Sequence[Evidence]) -> Evidence:
         mean = np.sum(value * sigma**-2) / (np.sum(sigma**-2) if name in ANGLES else information)
         shown = np.sum(((value - mean * (1 - (sigma / prior) ** 2)) / sigma) ** 2) / max(len(value) - 1, 1)
         spread = np.sqrt(max(shown if len(value) > 1 else 1.0, 1.0) / information)
-        evidence[name] = Finding(float(mean), float(np.hypot(spread, floor.max())), float(prior[0]))
+        evidence[name] = Finding(*map(float, (mean, spread, prior[0], floor.max())))
     return evidence
 
 

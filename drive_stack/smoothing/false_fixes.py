@@ -8,7 +8,7 @@ import numpy as np
 
 from drive_stack.core.arrays import Array
 from drive_stack.smoothing import readings as r
-from drive_stack.smoothing.grid import Drive
+from drive_stack.smoothing.grid import Channel, Drive
 
 JUMP_PRICE = 60.0  # s of fixes: a run that is shorter goes, rather than that the track should jump
 GATE = 6.0  # standard deviations of the fixes
@@ -16,9 +16,11 @@ SMALL_JUMP = 2.0  # m
 SCATTER_TIME = 5.0  # s over which the fixes show whether they are worse than stated
 DRIFT = (0.2, 2.0)  # of the distance, by which odometry may err: with and without a sensor of turning
 UNSEEN_ACCELERATION = 2.0  # m/s², where no wheels tell the speed
+UNSEEN_SPEED = 15.0  # m/s, the most that it adds up to
 PAUSE = 3.0  # s
+JUMP = (0.15, 8.0)  # m, and times the usual unevenness, beyond which the receiver's error has jumped
 LOOK_BACK = 300  # runs
-HELD_SPEED = 1.0  # m/s
+HELD_SPEED = 0.2  # m/s
 LONGEST_HOLD = 2.5  # s
 
 
@@ -48,13 +50,14 @@ def false_fixes(drive: Drive, track: Array, speed: Array, turn_is_sensed: bool) 
     def misfit(before: Array, after: Array) -> Array:
         allowed = SMALL_JUMP + GATE * np.maximum(sigma[before], sigma[after])
         allowed += DRIFT[0 if turn_is_sensed else 1] * (distance[after] - distance[before])
-        allowed += UNSEEN_ACCELERATION * (unsensed[after] - unsensed[before]) ** 2 / 2
+        blind = unsensed[after] - unsensed[before]
+        allowed += blind * np.minimum(UNSEEN_ACCELERATION * blind / 2, UNSEEN_SPEED)
         return np.abs(error[after] - error[before]) / allowed
 
     each = np.arange(len(knots))
     cuts = np.flatnonzero((misfit(each[:-1], each[1:]) > 1) | (np.diff(time) > PAUSE))
     first, last = np.r_[0, cuts + 1], np.r_[cuts, len(knots) - 1]
-    worth = (last - first + 1) * max(fixes.interval, drive.step)
+    worth = time[last] - time[first] + fixes.interval
     best, previous = worth.copy(), np.full(len(first), -1)
     for run in range(1, len(first)):
         earlier = np.arange(max(run - LOOK_BACK, 0), run)
@@ -65,6 +68,22 @@ def false_fixes(drive: Drive, track: Array, speed: Array, turn_is_sensed: bool) 
     while run >= 0:
         kept[run], run = True, previous[run]
     return knots[~np.repeat(kept, last - first + 1)]
+
+
+def jumps(fixes: Channel, step: float) -> Array:
+    """At each knot, the m² by which the next knot's fix steps aside from the way of its neighbours; mostly zero.
+
+    Left to `noise`, a jump of decimetres would be smoothed over, at the cost of the fixes about it.
+    """
+    knots, found = np.flatnonzero(fixes.present), np.zeros(len(fixes.value))
+    seconds = np.diff(knots * step + fixes.offset[knots])
+    if len(seconds) > 2:
+        velocity, usual = np.diff(fixes.value[knots]) / np.maximum(seconds, step / 10), np.median(seconds)
+        regular = np.maximum.reduce([seconds[:-2], seconds[1:-1], seconds[2:]]) < 2.5 * usual
+        aside = np.abs(np.diff(velocity, 2)) / 2 * seconds[1:-1] * regular
+        limit = max(JUMP[0], JUMP[1] * np.quantile(aside, 0.75))
+        found[knots[2:-1] - 1] = np.where(aside > limit, aside**2, 0.0)
+    return found
 
 
 def _speed_is_sensed(drive: Drive) -> Array:

@@ -9,7 +9,7 @@ from scipy.ndimage import label, median_filter
 from drive_stack.core.arrays import Array
 from drive_stack.smoothing import readings as r
 from drive_stack.smoothing import states as s
-from drive_stack.smoothing.false_fixes import false_fixes, held_fixes
+from drive_stack.smoothing.false_fixes import PAUSE, false_fixes, held_fixes
 from drive_stack.smoothing.grid import Drive
 from drive_stack.smoothing.imu_axes import aligned
 from drive_stack.smoothing.states import Trajectory
@@ -74,7 +74,7 @@ def _chords(drive: Drive) -> tuple[Array, float]:
     sigma = max(np.sqrt(np.median(fixes.variance.real[fixes.present])), roughness - USUAL_BEND)
     seconds = max(np.clip(1.5 * np.sqrt(sigma), *CHORD_TIME), fixes.interval)
     begin, end = ((since + side * seconds / 2).clip(time[0], time[-1]) for side in (-1, 1))
-    pauses = np.r_[0.0, np.cumsum(np.diff(time) > max(2.5 * np.median(np.diff(time)), seconds))]
+    pauses = np.r_[0.0, np.cumsum(np.diff(time) > max(PAUSE, 2.5 * fixes.interval))]
     known = (np.interp(begin, time, pauses) == np.interp(end, time, pauses)) & (end - begin > seconds / 3)
     velocity = (np.interp(end, time, place) - np.interp(begin, time, place)) / np.maximum(end - begin, seconds / 3)
     usual = np.abs(drive.channels[r.WHEEL].filled()) if drive.has(r.WHEEL) else np.zeros(len(since))

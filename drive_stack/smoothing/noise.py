@@ -34,9 +34,9 @@ class Tuning(NamedTuple):
 
 class Source(Enum):
     FIXED = Tuning("fixed")
-    SNAP = Tuning("snap", 1e-3, 1.0, 100.0, 1.0, 2.0)
-    STEERING_JERK = Tuning("steering_jerk", 1e-3, 1.0, 300.0, 1.0, 2.0)
-    SIDESLIP = Tuning("sideslip", 0.03, 1.0, 30.0)
+    SNAP = Tuning("snap", 0.01, 1.0, 3.0, 0.5, 4.0)
+    STEERING_JERK = Tuning("steering_jerk", 0.01, 1.0, 10.0, 0.5, 3.0)
+    SIDESLIP = Tuning("sideslip", 1.0, 1.0, 30.0)
     PLAY = Tuning("play", 0.003, 1.0, 30.0, 2.0, 4.0)
     SLOPE = Tuning("slope", 0.03, 1.0, 30.0)
     CLIMB = Tuning("climb", 0.1, 1.0, 100.0)
@@ -51,7 +51,7 @@ class Source(Enum):
     STEERING = Tuning("steering", 0.03, 1.0, 1e3, 0.0, 6.0)
     GYRO = Tuning("gyro", 0.3, 2.0, 1e4)
     TILT_GYRO = Tuning("tilt_gyro", 1.0, 2.0, 1e4)
-    FORCE_X = Tuning("force_x", 0.1, 2.0, 1e4)
+    FORCE_X = Tuning("force_x", 0.1, 2.0, 1e4, 1.0, 4.0)
     FORCE_Y = Tuning("force_y", 1.0, 4.0, 1e4)
     STILLNESS = Tuning("stillness", 1.0, 1.0, 1.0, 1.0, 4.0)
 

@@ -26,7 +26,7 @@ ORIGIN_SIGMA = 1e-3  # m or rad, of the first pose where no fix places it
 
 
 class Piece(NamedTuple):
-    first: int  # the drive's knot at which it begins
+    overlap: int  # knots that it shares with the piece before
     drive: Drive
     solution: Solution
 
@@ -46,7 +46,7 @@ def solve_in_pieces(drive: Drive, guess: Trajectory, solver: Solver) -> Iterator
         )
         noise = Noise(noise.overall)
         solution = solve(part, trajectory, start, noise, solver)
-        yield Piece(first, part, solution)
+        yield Piece(OVERLAP if first else 0, part, solution)
         if last == knots:
             return
         start, first = _belief_at(solution, last - OVERLAP - first), last - OVERLAP

@@ -14,7 +14,7 @@ from drive_stack.smoothing.evidence import Evidence, evidence_of, of_one_drive
 from drive_stack.smoothing.first_guess import prepare
 from drive_stack.smoothing.grid import SHORTEST_STRETCH, Drive, stretches
 from drive_stack.smoothing.noise import Source
-from drive_stack.smoothing.pieces import OVERLAP, solve_in_pieces
+from drive_stack.smoothing.pieces import solve_in_pieces
 from drive_stack.smoothing.readings import Readings
 from drive_stack.smoothing.smoother import SOLVERS, Solution
 from drive_stack.smoothing.states import Trajectory
@@ -22,6 +22,7 @@ from drive_stack.smoothing.tracks import Columns, track_of
 
 POSE = ("x", "y", "yaw", "sigma_x", "sigma_y", "sigma_yaw", "filtered_x", "filtered_y")
 CONTRADICTED = {Source.GYRO: "the turn rate", Source.WHEEL: "the wheel speed", Source.STEERING: "the steering"}
+UNSETTLED = "the solution did not settle"
 
 
 class Recording(NamedTuple):
@@ -55,7 +56,7 @@ def smooth_recording(readings: Readings, method: str, initial: InitialPose | Non
             track = track_of(piece.drive, piece.solution)
             if has_fixes and not drive.has(r.FIX):
                 track |= dict.fromkeys(POSE, np.full(len(piece.drive.time), np.nan))
-            parts += _faded(parts.pop(), track) if piece.first else [track]
+            parts += _faded(parts.pop(), track, piece.overlap) if piece.overlap else [track]
             found.append(evidence_of(piece.drive, piece.solution))
             doubts.update(dict.fromkeys(_doubts(piece.solution), round(len(piece.drive.time) * drive.step)))
             del piece  # before the next is solved
@@ -79,15 +80,15 @@ def _continued(drive: Drive, guess: Trajectory, before: Columns | None, initial:
     return guess | {s.X: track.real, s.Y: track.imag, s.HEADING: guess[s.HEADING] + turn}
 
 
-def _faded(earlier: Columns, later: Columns) -> list[Columns]:
-    share = np.linspace(0.0, 1.0, OVERLAP)
+def _faded(earlier: Columns, later: Columns, overlap: int) -> list[Columns]:
+    share = np.linspace(0.0, 1.0, overlap)
     for name, values in later.items():
-        values[:OVERLAP] += (1.0 - share) * (earlier[name][-OVERLAP:] - values[:OVERLAP])
-    return [{name: values[:-OVERLAP] for name, values in earlier.items()}, later]
+        values[:overlap] += (1.0 - share) * (earlier[name][-overlap:] - values[:overlap])
+    return [{name: values[:-overlap] for name, values in earlier.items()}, later]
 
 
 def _doubts(solution: Solution) -> list[str]:
     """A noise that is learnt to be as large as it may be is no noise: the sensor says something else."""
     at_most = [name for source, name in CONTRADICTED.items() if solution.noise.overall[source] >= source.value.most]
     doubts = [f"{name} does not fit a car with this geometry and these other sensors" for name in at_most]
-    return doubts if solution.converged else [*doubts, "the solution did not settle"]
+    return doubts if solution.converged else [*doubts, UNSETTLED]

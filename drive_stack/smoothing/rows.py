@@ -24,7 +24,10 @@ kernel = register_jitable(**_OPTIONS)
 
 
 def entry(function: Callable[..., Any]) -> Any:
-    """A kernel that Python calls, compiled and kept on disk."""
+    """A kernel that Python calls, compiled and kept on disk.
+
+    It must not itself name `add_row`: an intrinsic pickles differently in each process, which defeats the cache.
+    """
     return compile_cached(function, [Path(__file__).with_name(name) for name in KERNEL_FILES], **_OPTIONS)
 
 

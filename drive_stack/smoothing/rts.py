@@ -17,24 +17,28 @@ def solve_rts(problem: LinearProblem) -> Gaussians:
 
 @entry
 def _smooth(problem: LinearProblem, mean: Array, covariances: Array, work: Array) -> None:
+    for knot in range(len(mean) - 2, -1, -1):
+        smooth_knot(problem, knot, mean, covariances, work)
+
+
+@kernel
+def smooth_knot(problem: LinearProblem, knot: int, mean: Array, covariances: Array, work: Array) -> None:
     """In place. `gain` is Cᵀ."""
     predicted, gain, change, product = work[0], work[1], work[2], work[3]
-    size = len(gain)
-    for knot in range(len(mean) - 2, -1, -1):
-        covariance, later = covariances[knot], covariances[knot + 1]
-        predict_covariance(problem, knot, covariance, predicted, gain, change)
-        clear(change)
-        for i in range(size):
-            add_row(change, i, 1.0, later, i)
-            add_row(change, i, -1.0, predicted, i)
-        solve_in_place(predicted, gain)
-        predict_mean(problem, knot, mean[knot], product[0])
-        for i in range(size):
-            add_row(mean, knot, mean[knot + 1, i] - product[0, i], gain, i)
-        clear(product)
-        add_product(product, change, gain)
-        add_product(covariance, gain, product)
-        mirror(covariance)
+    covariance, later = covariances[knot], covariances[knot + 1]
+    predict_covariance(problem, knot, covariance, predicted, gain, change)
+    clear(change)
+    for i in range(len(gain)):
+        add_row(change, i, 1.0, later, i)
+        add_row(change, i, -1.0, predicted, i)
+    solve_in_place(predicted, gain)
+    predict_mean(problem, knot, mean[knot], product[0])
+    for i in range(len(gain)):
+        add_row(mean, knot, mean[knot + 1, i] - product[0, i], gain, i)
+    clear(product)
+    add_product(product, change, gain)
+    add_product(covariance, gain, product)
+    mirror(covariance)
 
 
 @kernel

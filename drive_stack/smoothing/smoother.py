@@ -22,8 +22,8 @@ from drive_stack.smoothing.states import Trajectory
 from drive_stack.smoothing.two_filter import solve_two_filter
 
 SOLVERS: dict[str, Solver] = {"rts": solve_rts, "two-filter": solve_two_filter, "batch": solve_batch}
-LEARNING_ROUNDS = (4, 6)  # the least and the most
-SETTLED_GAIN = 0.002  # of the log-likelihood for each knot
+LEARNING_ROUNDS = (4, 8)  # the least and the most
+SETTLED_GAIN = 0.08  # of the log-likelihood for each knot
 MOST_STEPS = 8
 SMALL_STEP = 0.5  # standard deviations, as the root mean square over the knots, for every state
 LARGEST_STEPS = {s.HEADING: 0.7, s.STEERING: 0.2, s.ROLL: 0.2, s.PITCH: 0.2}  # rad, for which a linearisation holds
@@ -35,6 +35,7 @@ class Solution(NamedTuple):
     covariance: Array  # (K, n, n), in the order of the trajectory's states
     filtered: Array  # (K,), x + i y by the forward filter alone
     noise: Noise
+    problem: Problem
     about: Trajectory  # the last that was linearised about
     linear: LinearProblem
     converged: bool
@@ -60,7 +61,14 @@ def solve(drive: Drive, trajectory: Trajectory, start: Start, noise: Noise, solv
         if size.max() < SMALL_STEP:
             break
     return Solution(
-        trajectory, covariance, filtered[s.X] + 1j * filtered[s.Y], noise, about, linear, bool(size.max() < SMALL_STEP)
+        trajectory,
+        covariance,
+        filtered[s.X] + 1j * filtered[s.Y],
+        noise,
+        problem,
+        about,
+        linear,
+        bool(size.max() < SMALL_STEP),
     )
 
 

@@ -14,6 +14,7 @@ from drive_stack.smoothing.jets import Jet
 from drive_stack.smoothing.smoother import Solution
 
 Columns = dict[str, Array]
+SHOWN = 2.0  # standard deviations at which a lag gets half credit
 
 
 def track_of(drive: Drive, solution: Solution) -> Columns:
@@ -21,27 +22,28 @@ def track_of(drive: Drive, solution: Solution) -> Columns:
     x = Bicycle(trajectory, drive.geometry)
     lag, true = x[s.FIX_LAG], x[s.DISTANCE_GAIN] + 1.0
     ratio = drive.geometry.vehicle.steering_ratio
-    doubt = lag.value - lag  # zero, but uncertain: a row's stamp holds the lag as estimated
-    place, heading = x.pose_after(doubt, 1.0)
+    order, ones = list(trajectory), np.ones(len(drive.time))
+    shown = lag.value * _credit(lag, order, covariance)
+    place, heading = x.pose_after(shown - lag, 1.0)
     place = place + x.antenna_error() * heading.direction()
+    doubt = lag.value - lag  # zero, but uncertain
     quantities = {
         "x": place.real,
         "y": place.imag,
         "z": x[s.Z] + x.slope * x[s.ANTENNA_X].value if s.Z in trajectory else Jet(np.nan, {}),
-        "yaw": heading,
-        "speed": x[s.SPEED] * true,
-        "acceleration": x[s.ACCELERATION] * true,
+        "yaw": x[s.HEADING] + x.true_turn_rate * doubt,
+        "speed": x.after(s.SPEED, doubt) * true,
+        "acceleration": x.after(s.ACCELERATION, doubt) * true,
         "jerk": x[s.JERK] * true,
-        "steering": (x[s.STEERING] - x[s.STEERING_OFFSET]) * ratio,
-        "steering_rate": x[s.STEERING_RATE] * ratio,
+        "steering": (x.after(s.STEERING, doubt) - x[s.STEERING_OFFSET]) * ratio,
+        "steering_rate": x.after(s.STEERING_RATE, doubt) * ratio,
         "steering_acceleration": x[s.STEERING_ACCELERATION] * ratio,
         "road_wheel_angle": x.road_wheel_angle(x[s.STEERING]),
         "odometry": x[s.ODOMETRY],
         "yaw_rate": x.true_turn_rate,
         "lateral_acceleration": x.lateral_acceleration,
     }
-    order, ones = list(trajectory), np.ones(len(drive.time))
-    columns = {"stamp": drive.time + lag.value} | {name: jet.value * ones for name, jet in quantities.items()}
+    columns = {"stamp": drive.time + shown} | {name: jet.value * ones for name, jet in quantities.items()}
     columns |= {f"sigma_{name}": sigma_of(jet, order, covariance) for name, jet in quantities.items()}
     return columns | {
         "roll": x[s.ROLL].value * ones,
@@ -50,6 +52,14 @@ def track_of(drive: Drive, solution: Solution) -> Columns:
         "filtered_x": solution.filtered.real + (place.real - x[s.X]).value,
         "filtered_y": solution.filtered.imag + (place.imag - x[s.Y]).value,
     }
+
+
+def _credit(lag: Jet, order: list[str], covariance: Array) -> float:
+    """From 0 to 1. Most sensors share a clock, so a lag that may well be none should not move every row."""
+    if not lag.slopes:
+        return 0.0
+    doubt = (SHOWN * sigma_of(lag, order, covariance).mean()) ** 4
+    return float(1.0 - doubt / (doubt + np.mean(lag.value) ** 4))
 
 
 def sigma_of(jet: Jet, order: list[str], covariance: Array) -> Array:
