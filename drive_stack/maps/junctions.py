@@ -177,7 +177,7 @@ class Junctions:
 
 
 def _gives_way(own: Entry, other: Entry) -> bool:
-    """By the right of way that the map states; else a sign yields to none; else a turn yields to going straight.
+    """By the right of way that the map states; else a sign yields to none; else a turn yields to the oncoming.
 
     Of two turns that face each other the longer yields, which is the one across the road on either side of driving.
     """
@@ -187,7 +187,6 @@ def _gives_way(own: Entry, other: Entry) -> bool:
     signed, other_signed = (bool(each.stop_line and each.stop_line.sign != Sign.NONE) for each in (own, other))
     if signed != other_signed:
         return signed
-    if abs(own.turn) < TURNING:
-        return False
     facing = abs(cmath.phase(other.direction / own.direction)) > math.pi - ABEAM
-    return abs(other.turn) < TURNING or (facing and own.turn * other.turn < 0 and own.length > other.length)
+    across = abs(other.turn) < TURNING or (own.turn * other.turn < 0 and own.length > other.length)
+    return facing and abs(own.turn) >= TURNING and across

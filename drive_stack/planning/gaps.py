@@ -58,13 +58,14 @@ class Outlook:
     def in_the_way(self, zone: Zone, margin: float, starting: set[int], entered_only: bool) -> bool:
         """Whether someone reaches a conflict within `margin` seconds of the car's leaving it, and is not gone before.
 
-        Someone who stands is waiting for something, and counts only if among the tracks that are `starting`.
+        Someone who stands is waiting for something, and counts only if among the tracks that are `starting`. With
+        `entered_only`, as where all take turns, neither do others who are still before their line.
         """
         conflict, half = zone.conflict, self._vehicle.length / 2
         to_go = conflict.distance_to_go(self._position, self._facing)
         there = (to_go + conflict.length + self._half_length > 0) & ~self._on_foot
         if entered_only:
-            there &= to_go - self._half_length < conflict.mouth + AT_THE_LINE
+            there &= (to_go - self._half_length < conflict.mouth) | np.isin(self._tracks, list(starting))
         for agent in np.flatnonzero(there).tolist():
             if self._speed[agent] < STANDING:
                 if self._tracks[agent] in starting:
