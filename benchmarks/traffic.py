@@ -27,6 +27,8 @@ from drive_stack.simulation.sumo_trip import EGO
 
 DEMAND_TIME = 600.0  # s for which traffic keeps coming
 KEPT = 0.5  # of the demand, which is made for training and would lock the towns solid
+# Without this, an exit is a sidestep of a whole lane within 8 m.
+OPTIONS = {"town": [], "motorway": ["--default.junctions.radius=25"]}
 WARM_UP = 60.0  # s
 BATCH = 8  # trips of each kind between looks at the distance
 
@@ -38,7 +40,7 @@ def write_world(kind: str, seed: int, worlds: Path) -> Path:
     network, demand = (town if kind == "town" else motorway)(random), Demand(random, DEMAND_TIME)
     ElementTree(network.nodes).write(folder / "nodes.xml")
     ElementTree(network.edges).write(folder / "edges.xml")
-    _run("netconvert", folder, "-n", "nodes.xml", "-e", "edges.xml", "-o", "net.xml", *network.options)
+    _run("netconvert", folder, "-n", "nodes.xml", "-e", "edges.xml", "-o", "net.xml", *network.options, *OPTIONS[kind])
     net = sumolib.net.readNet(str(folder / "net.xml"), withInternal=True)
     (demand.fill_town if kind == "town" else demand.fill_motorway)(network, net)
     for trip in demand.file.findall("trip"):

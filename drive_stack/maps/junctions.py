@@ -24,7 +24,9 @@ TOUCHING, WELL_CLEAR = (
     2.3,
     3.0,
 )  # m between two centre lines, at which cars on them may touch, and at which one may wait
+NOSING_OUT = 0.3  # m that it may close in by while waiting, where the lanes are never well clear
 KINSHIP = 25.0  # m upstream; lanes that were one lane so recently are parting, not meeting
+PIECE = 15.0  # m; a longer lane before a junction's is a street, and no part of it
 APPROACH = 110.0  # m upstream of a conflict within which its traffic is looked for
 ON_LANE, HEADING_LENGTH = 2.2, 3.0  # m from a centre line within which a car is on it; m that a radian counts as
 TURNING, ABEAM = 0.7, math.pi / 4  # rad: the least turn; the least angle to a road that comes from the side
@@ -48,7 +50,7 @@ class Conflict:
 
     places: Array  # (3,) on the lane: where to wait, and where the conflict begins and ends
     merges: bool
-    gives_way: bool  # by the map, or else by the turns
+    gives_way: bool
     held_by_light: bool  # the other comes from the side past a light, so it has red while this lane has green
     start: complex  # of the conflict, on the other lane
     length: float  # m of the other lane
@@ -143,7 +145,8 @@ class Junctions:
             return None
         if apart[[0, -1]].max() < TOUCHING and (directions[0] * their_directions[-1].conjugate()).real < HEAD_ON:
             return None
-        wait = np.flatnonzero(apart[: own[0]] >= WELL_CLEAR).max(initial=0)
+        before = apart[: own[0]]
+        wait = np.flatnonzero(before >= min(WELL_CLEAR, before.max(initial=0.0) - NOSING_OUT)).max(initial=0)
         mine, foreign = self._entry(key), self._entry(other)
         abeam = ABEAM < abs(cmath.phase(foreign.direction / mine.direction)) < math.pi - ABEAM
         upstream, start = self._upstream(other, APPROACH, avoided=key), along[met[0]]
@@ -166,7 +169,8 @@ class Junctions:
             before = self.lanes[self._before[way[-1].id][0]]
             way.append(before)
             whole = self._lines[before.id].length
-            if before.stop_line or before.yields_to or len(before.successors) > 1 or length + whole > 2 * KINSHIP:
+            short = whole < PIECE and length + whole < 2 * KINSHIP
+            if before.stop_line or before.yields_to or len(before.successors) > 1 or not short:
                 break
             length, direction = length + whole, self._samples(before.id)[2][0]
         turn = cmath.phase(self._samples(key)[2][-1] / direction)
@@ -180,6 +184,7 @@ def _gives_way(own: Entry, other: Entry) -> bool:
     """By the right of way that the map states; else a sign yields to none; else a turn yields to the oncoming.
 
     Of two turns that face each other the longer yields, which is the one across the road on either side of driving.
+    A lane without any rule yields to none: its junction may have lights or signs that the map leaves out.
     """
     minor, major = bool(own.yields_to & other.lanes), bool(other.yields_to & own.lanes)
     if minor or major:
@@ -189,4 +194,4 @@ def _gives_way(own: Entry, other: Entry) -> bool:
         return signed
     facing = abs(cmath.phase(other.direction / own.direction)) > math.pi - ABEAM
     across = abs(other.turn) < TURNING or (own.turn * other.turn < 0 and own.length > other.length)
-    return facing and abs(own.turn) >= TURNING and across
+    return bool(own.stop_line or own.yields_to) and facing and abs(own.turn) >= TURNING and across

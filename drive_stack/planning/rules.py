@@ -21,7 +21,11 @@ from drive_stack.planning.passages import Crosswalk, Passage, Zone, survey
 
 STALE_LIGHT = 1.0  # s after which a light that has not been seen again is unknown
 AMBER_TIME = 3.0  # s, the shortest that an amber light lasts
-LINE_GAP, CROSSWALK_GAP = 1.0, 2.0  # m left before a line and a crosswalk
+LINE_GAP, LEAST_GAP, CROSSWALK_GAP = (
+    1.0,
+    0.4,
+    2.0,
+)  # m left before a line, the same when braking firmly, and a crosswalk
 OVERRUN = 1.0  # m by which the bumper may pass its place, and the car still wait there
 BRAKE_DELAY = 0.35  # s
 GENTLE, COMFORT_SHARE, EMERGENCY_SHARE = 2.0, 0.9, 0.8  # m/s²; shares of the comfortable and the strongest braking
@@ -88,8 +92,10 @@ class Rules:
         for crosswalk in (each for each in crosswalks if each.near > self._bumper and self._matters(each.near)):
             visit = self._visit(earlier, (Crosswalk, crosswalk.number), crosswalk.near - CROSSWALK_GAP)
             demands += self._granted(visit, crosswalk.near, self._at_crosswalk(crosswalk, visit, passages, outlook()))
-        first = min(demands, key=lambda demand: demand.line, default=None)
-        return Halt(first.line - LINE_GAP - half, first.reason) if first else Halt()
+        if not demands:
+            return Halt()
+        line, reason, _ = min(demands)
+        return Halt(min(max(line - LINE_GAP, self._rest_at(self._comfortable)), line - LEAST_GAP) - half, reason)
 
     def _visit(self, earlier: dict[tuple[type, int], Visit], key: tuple[type, int], line: float) -> Visit:
         visit = self._visits[key] = earlier.get(key, Visit())
@@ -100,18 +106,18 @@ class Rules:
     def _granted(self, visit: Visit, line: float, demands: Iterator[Demand]) -> list[Demand]:
         """The nearest demand that the car can meet, or is already stopping for."""
         begun = math.inf if visit.held_at is None else line + visit.held_at - LINE_GAP / 2
-        met = [
+        met = sorted(
             demand
             for demand in demands
-            if self._can_stop(demand.line, demand.braking)
-            or (demand.line >= begun and self._can_stop(demand.line + OVERRUN, self._emergency))
-        ]
-        met.sort(key=lambda demand: demand.line)
+            if self._rest_at(demand.braking) <= demand.line - (LEAST_GAP if self._speed > AT_REST else 0.0)
+            or (demand.line >= begun and self._rest_at(self._emergency) <= demand.line + OVERRUN)
+        )
         visit.held_at = met[0].line - line if met else None
         return met[:1]
 
-    def _can_stop(self, line: float, braking: float) -> bool:
-        return self._speed * (BRAKE_DELAY + self._speed / (2 * braking)) <= line - self._bumper
+    def _rest_at(self, braking: float) -> float:
+        """Where the bumper would come to rest."""
+        return self._bumper + self._speed * (BRAKE_DELAY + self._speed / (2 * braking))
 
     def _matters(self, station: float) -> bool:
         return station - self._bumper < NOTICE + self._speed**2 / (2 * NOTICE_BRAKING)

@@ -3,7 +3,7 @@ import pytest
 
 from drive_stack.datasets.map_files import read_map
 from drive_stack.maps.junctions import TOUCHING, Junctions
-from drive_stack.maps.lane_map import Lane, LaneMap, Sign
+from drive_stack.maps.lane_map import Lane, LaneMap, Sign, StopLine
 from drive_stack.simulation.scenario import SHIPPED
 
 
@@ -11,19 +11,26 @@ def conflicts(junctions, lane):
     return {conflict.stretches[0][0].id: conflict for conflict in junctions.layout(lane).conflicts}
 
 
-def mirrored(lane_map):
-    flip = np.array([1, -1])
-    return LaneMap(
-        {
-            key: Lane(key, lane.centre * flip, lane.right * flip, lane.left * flip, lane.successors)
-            for key, lane in lane_map.lanes.items()
-        }
-    )
+def town(mirrored=False, lights=True):
+    lanes, flip = read_map(SHIPPED / "town.osm").lanes, np.array([1, -1 if mirrored else 1])
+    for key, lane in lanes.items():
+        line = StopLine(np.array([lane.left[-1], lane.right[-1]]) * flip, str(key))
+        stop_line = line if lights and len(lane.successors) > 1 else None
+        lanes[key] = Lane(
+            key, lane.centre * flip, lane.left * flip, lane.right * flip, lane.successors, stop_line=stop_line
+        )
+    return Junctions(LaneMap(lanes))
 
 
-@pytest.mark.parametrize("side", [lambda lane_map: lane_map, mirrored], ids=["right-hand", "left-hand"])
-def test_without_rules_a_turn_across_the_road_gives_way_on_either_side_of_driving(side):
-    junctions = Junctions(side(read_map(SHIPPED / "town.osm")))
+def test_where_the_map_has_no_rules_none_are_guessed():
+    met = conflicts(town(lights=False), 1120)
+    assert len(met) > 3
+    assert not any(conflict.gives_way for conflict in met.values())
+
+
+@pytest.mark.parametrize("mirrored", [False, True], ids=["right-hand", "left-hand"])
+def test_at_lights_a_turn_across_the_road_gives_way_on_either_side_of_driving(mirrored):
+    junctions = town(mirrored)
     across, straight, near = 1120, 1310, 1320  # from the west to the north; from the east to the west and the north
     assert conflicts(junctions, across)[straight].gives_way
     assert conflicts(junctions, across)[near].gives_way

@@ -75,10 +75,10 @@ def scene(avenue):
     [
         ("green", 40, ""),
         ("red", 40, "the red light 1"),
-        ("red", 22, "the red light 1"),  # worth hard braking
+        ("red", 23, "the red light 1"),  # worth hard braking
         ("red", 6, ""),  # it would come to rest in the junction
         ("amber", 40, "the amber light 1"),
-        ("amber", 22, ""),
+        ("amber", 23, ""),
         (None, 40, "the unknown light 1"),
         ("flashing", 40, "the unknown light 1"),
     ],
