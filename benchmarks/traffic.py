@@ -8,6 +8,7 @@ A trip that fails gets a report. Trips that OUTPUT already holds are not driven 
 import argparse
 import itertools
 import json
+import os
 from pathlib import Path
 from xml.etree.ElementTree import Element, ElementTree
 
@@ -30,7 +31,7 @@ KEPT = 0.5  # of the demand, which is made for training and would lock the towns
 # Without this, an exit is a sidestep of a whole lane within 8 m.
 OPTIONS = {"town": [], "motorway": ["--default.junctions.radius=25"]}
 WARM_UP = 60.0  # s
-BATCH = 8  # trips of each kind between looks at the distance
+BATCH = 2  # trips for each core, between looks at the distance
 
 
 def write_world(kind: str, seed: int, worlds: Path) -> Path:
@@ -73,6 +74,12 @@ def results(output: Path) -> pd.DataFrame:
     return table.assign(kind=[trip.partition("-")[0] for trip in table.trip])
 
 
+def lagging(done: pd.DataFrame, wanted: dict[str, float]) -> str | None:
+    """The kind that has covered the least share of its kilometres, if any has some to go."""
+    shares = {kind: done.distance_m[done.kind == kind].sum() / (1e3 * km) for kind, km in wanted.items() if km}
+    return min((kind for kind in shares if shares[kind] < 1), key=shares.__getitem__, default=None)
+
+
 def figures(trips: pd.DataFrame) -> dict[str, object]:
     among = trips.dropna(subset="traffic_speed_mps")
     own, others = (np.average(among[name], weights=among.time_s) for name in ("mean_speed_mps", "traffic_speed_mps"))
@@ -96,22 +103,12 @@ def main() -> None:
     parser.add_argument("--motorway", type=float, default=60.0, help="km")
     parser.add_argument("--seed", type=int, default=0, help="the first")
     options = parser.parse_args()
-    for first in itertools.count(options.seed, BATCH):
-        done = results(options.output)
-        kinds = [
-            kind
-            for kind in ("town", "motorway")
-            if done.distance_m[done.kind == kind].sum() < 1e3 * vars(options)[kind]
-        ]
-        if not kinds:
-            break
-        trips = [
-            trip
-            for trip in itertools.product(kinds, range(first, first + BATCH))
-            if "{}-{}".format(*trip) not in set(done.trip)
-        ]
-        if trips:
-            run_batch(drive, [write_world(*trip, options.output / "worlds") for trip in trips], options.output)
+    wanted, batch = {"motorway": options.motorway, "town": options.town}, BATCH * len(os.sched_getaffinity(0))
+    seeds = {kind: itertools.count(options.seed) for kind in wanted}
+    while kind := lagging(done := results(options.output), wanted):
+        fresh = (seed for seed in seeds[kind] if f"{kind}-{seed}" not in set(done.trip))
+        worlds = [write_world(kind, seed, options.output / "worlds") for seed in itertools.islice(fresh, batch)]
+        run_batch(drive, worlds, options.output)
     for trip in done[done.failure != ""].itertuples():
         print(f"{trip.trip}: {trip.failure}")
     columns = {kind: figures(trips) for kind, trips in [*done.groupby("kind"), ("all", done)]}

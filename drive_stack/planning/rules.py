@@ -109,7 +109,7 @@ class Rules:
         met = sorted(
             demand
             for demand in demands
-            if self._rest_at(demand.braking) <= demand.line - (LEAST_GAP if self._speed > AT_REST else 0.0)
+            if self._rest_at(demand.braking) <= demand.line - (LEAST_GAP if self._speed > AT_REST else -OVERRUN)
             or (demand.line >= begun and self._rest_at(self._emergency) <= demand.line + OVERRUN)
         )
         visit.held_at = met[0].line - line if met else None
@@ -125,7 +125,7 @@ class Rules:
     def _at_passage(self, passage: Passage, visit: Visit, outlook: Callable[[], Outlook]) -> Iterator[Demand]:
         light, sign = passage.stop_line[1:] if passage.stop_line else ("", Sign.NONE)
         was_free = self._is_free(visit, light, sign)
-        if light and (self._bumper < passage.line or (visit.held_at == 0 and visit.colour != Colour.GREEN)):
+        if light and self._bumper < passage.line + OVERRUN:
             self._watch(light, visit)
         visit.has_stopped |= self._now - visit.stood_since >= FULL_STOP
         if not self._is_free(visit, light, sign):
@@ -202,7 +202,7 @@ class Rules:
                     zone.wait for zone in passage.zones if zone.conflict.gives_way and not zone.conflict.held_by_light
                 ]
                 yield Demand(max(min([line, *first]), min(passage.line, line)), "someone at a crosswalk", GENTLE)
-            yield Demand(line, "someone at a crosswalk", self._emergency)
+            yield Demand(line, "someone at a crosswalk", self._comfortable)
         visit.has_stopped |= self._now - visit.stood_since >= COURTESY
         if waiting and not within and not visit.has_stopped:
             yield Demand(line, "someone at a crosswalk", GENTLE)

@@ -115,6 +115,12 @@ def test_standing_at_red_is_never_leave_to_go(scene):
     assert road.show(AT_LIGHT, 0.0, "green") == ""
 
 
+def test_a_car_that_stands_just_over_the_line_still_heeds_the_light(scene):
+    road, over = scene(), AT_LIGHT.compose(Pose(1.5))
+    assert road.show(over, 0.0, "green") == ""
+    assert road.show(over, 0.0, "red") == "the red light 1"
+
+
 def test_a_stop_sign_needs_a_full_stop_at_the_line(scene):
     road = scene(ACROSS_GOAL)
     assert road.show(AT_SIGN.compose(Pose(-8)), 0.0, seconds=1) == "a stop sign"

@@ -64,8 +64,8 @@ def crossroads(tmp_path):
         places = {"w": (-100, 0), "e": (50, 0), "n": (0, 100), "s": (0, -100)}
         nodes = "".join(f'<node id="{name}" x="{x}" y="{y}"/>' for name, (x, y) in places.items())
         edges = "".join(
-            f'<edge id="{a}{b}" from="{a}" to="{b}" numLanes="{lanes}" priority="{lanes}" speed="12" sidewalkWidth="2"/>'
-            for arm, lanes in zip(places, (2, 2, 1, 1), strict=True)
+            f'<edge id="{a}{b}" from="{a}" to="{b}" numLanes="{n}" priority="{n}" speed="12" sidewalkWidth="2"/>'
+            for arm, n in zip(places, (2, 2, 1, 1), strict=True)
             for a, b in ((arm, "c"), ("c", arm))
         )
         (tmp_path / "nodes.xml").write_text(f'<nodes><node id="c" x="0" y="0" type="{kind}"/>{nodes}</nodes>')
