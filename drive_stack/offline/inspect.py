@@ -125,7 +125,7 @@ def _topic(channel: Channel, read_as: str, timing: Timing, stretches: Array) -> 
     offset = jitter = None
     if len(ahead):
         early, middle, late = np.quantile(ahead, [0.05, 0.5, 0.95]).tolist()
-        offset, jitter = round(middle, 4) + 0.0, round(late - early, 4)
+        offset, jitter = round(middle, 3) + 0.0, round(late - early, 3)
     return Topic(
         *channel, read_as, count, rate, len(gaps), round(float(gaps.max()), 3) if len(gaps) else None, offset, jitter
     )

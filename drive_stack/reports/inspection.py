@@ -1,5 +1,6 @@
 """What `inspect` writes and shows: the findings, the topics, and a parameter file with the repairs."""
 
+import json
 from collections.abc import Sequence
 from html import escape
 from itertools import count
@@ -12,7 +13,6 @@ from rich.table import Table
 from rich.text import Text
 
 from drive_stack.configuration import Parameters
-from drive_stack.core.documents import write_document
 from drive_stack.offline.inspect import Inspection, inspect
 
 HEADINGS = {"read_as": "read as", "rate_hz": "Hz", "longest_gap_s": "longest (s)"}
@@ -31,7 +31,8 @@ def inspect_into(bag: Path, folder: Path, parameters: Parameters, report: bool, 
     """Inspect a bag, write the results into a folder, and return the summary. `repairs` names the parameter file."""
     result = inspect(bag, parameters)
     if result.settings:
-        write_document({"/**": {"ros__parameters": result.settings}}, folder / repairs)
+        lines = [f"    {name}: {json.dumps(value)}\n" for name, value in result.settings.items()]
+        (folder / repairs).write_text("".join(["/**:\n  ros__parameters:\n", *lines]))
     if report:
         write_report(result, folder / "report.html", bag.name)
     return {**result.summary(), "repairs": repairs if result.settings else ""}

@@ -18,6 +18,7 @@ LARGEST_MISFIT = 0.45  # the share of a signal that a factor may leave unexplain
 SLOW = 20.0  # s; slower changes tell nothing of a lag
 LEAST_LIKENESS = 0.7  # the squared correlation at a lag
 LEAST_SIGNIFICANCE = 5.0  # standard deviations of Fisher's z; among thousands of lags, chance reaches 4
+LEAST_RAYLEIGH = 12.0  # which chance exceeds once in 160,000 times
 AS_GOOD = (2.0, 0.02)  # a lag fits if it leaves at most this multiple of the best one's residual, plus this
 
 
@@ -56,6 +57,17 @@ def gain(reading: Series, truth: Series, least: float, bias: float) -> Gain | No
     factor = _weighted_median(ratios.real, weights) + 1j * _weighted_median(ratios.imag, weights)
     misfit = float(np.abs(read) @ np.abs(true - factor * read) / (np.abs(read) @ np.abs(true)))
     return Gain(factor, misfit, size(true), len(true) * CELL) if misfit < LARGEST_MISFIT else None
+
+
+def usual_angle(reading: Series, truth: Series) -> float | None:
+    """By which a complex reading must be turned, where the two are too unlike for a gain: on rough ground, or slowly.
+
+    Each stretch of the drive gives a direction, and Rayleigh's test says whether those agree.
+    """
+    read, true = together(reading, truth)
+    stretches = np.array_split(true * np.conj(read), max(round(len(read) * CELL / LEAST_OVERLAP), 1))
+    mean = np.mean([np.exp(1j * np.angle(each.sum())) for each in stretches])
+    return float(np.angle(mean)) if size(true) and len(stretches) * abs(mean) ** 2 > LEAST_RAYLEIGH else None
 
 
 def nearest_unit(factor: float, units: Mapping[str, float], tolerance: float) -> tuple[str, float] | None:
@@ -105,7 +117,7 @@ def lags(first: Series, second: Series, least: float, slack: float = 0.0) -> Lag
     enough = (overlap > shorter / 2) & (powers > 0.1 * powers.max())
     likeness = np.where(enough, correlation(a, b) ** 2 / np.where(enough, powers, 1), 0).clip(0, 1 - 1e-9)
     best = int(likeness.argmax())
-    independent = overlap[best] / min(_memory(a, length), _memory(b, length))
+    independent = overlap[best] / math.sqrt(_memory(a, length) * _memory(b, length))
     significance = math.atanh(math.sqrt(likeness[best])) * math.sqrt(max(independent - 3, 0))
     if likeness[best] < LEAST_LIKENESS or significance < LEAST_SIGNIFICANCE:
         return None

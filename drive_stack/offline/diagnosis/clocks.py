@@ -121,7 +121,10 @@ def _median(offsets: Array) -> float:
 
 
 def _culprit(log: SensorLog, sensors: list[str], offsets: dict[tuple[str, str], float]) -> tuple[str, float]:
-    """The sensor that most others contradict and fewest bear out; of equals, the one furthest from the recorder."""
+    """The sensor that most others contradict and fewest bear out.
+
+    Of equals it is the one furthest from the recorder's clock, or the one that a delay would explain.
+    """
     ahead = offsets | {(second, first): -offset for (first, second), offset in offsets.items()}
     suspects = []
     for sensor in sensors:
@@ -129,7 +132,7 @@ def _culprit(log: SensorLog, sensors: list[str], offsets: dict[tuple[str, str], 
         off = [offset for offset in seen if abs(offset) > DELAYED]
         if (votes := len(off) - sum(abs(offset) <= DELAYED for offset in seen)) > 0:
             from_recorder = abs(log.ahead_of_recorder(getattr(log, sensor)))
-            rank = votes, from_recorder if from_recorder > DELAYED else 0.0, CLOCKED.index(sensor)
+            rank = votes, from_recorder if from_recorder > DELAYED else 0.0, 0 < off[0] <= OFF, CLOCKED.index(sensor)
             suspects.append((rank, sensor, off[0]))
     return max(suspects)[1:] if suspects else ("", 0.0)
 

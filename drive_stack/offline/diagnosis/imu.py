@@ -11,7 +11,7 @@ from scipy.spatial.transform import Rotation
 from drive_stack.configuration import Parameters
 from drive_stack.core.arrays import Array
 from drive_stack.estimation.states import GRAVITY
-from drive_stack.offline.diagnosis.agreement import SLOW, Gain, gain, nearest_unit, size, together
+from drive_stack.offline.diagnosis.agreement import SLOW, Gain, gain, nearest_unit, size, together, usual_angle
 from drive_stack.offline.diagnosis.findings import Finding, Level, rounded
 from drive_stack.offline.diagnosis.series import Series
 from drive_stack.offline.diagnosis.signals import Signals, X, Y, Z
@@ -106,12 +106,17 @@ def gyro_scale(factor: float, kind: str, fault: str, cure: str, signals: Signals
 
 
 def force_gain(signals: Signals, mirrored: bool = False) -> Gain | None:
-    """What makes the vehicle's acceleration, v̇ + i v ω, of the level specific force. Its angle is the IMU's yaw."""
+    """What makes the vehicle's acceleration of the level specific force. Its angle is the IMU's yaw."""
+    force, expected = _accelerations(signals)
+    return gain(force.holding(np.conj(force.values)) if mirrored else force, expected, LEAST_ACCELERATION, math.inf)
+
+
+def _accelerations(signals: Signals) -> tuple[Series, Series]:
+    """The level specific force and v̇ + i v ω, less what a bias or a slope adds."""
     speed, force = signals.best_speed(), signals.blurred(signals.level_force())
     across = speed.smoothed(signals.span).values * signals.best_turn().on(speed)
     expected = speed.holding(speed.rate(signals.span).values + 1j * across)
-    force = force.holding(np.conj(force.values) if mirrored else force.values).where(np.isfinite(expected.on(force)))
-    return gain(force.changes(SLOW), expected.changes(SLOW), LEAST_ACCELERATION, math.inf)
+    return force.where(np.isfinite(expected.on(force))).changes(SLOW), expected.changes(SLOW)
 
 
 def check_mount(signals: Signals, parameters: Parameters, given: Array, up: Array | None) -> Iterator[Finding]:
@@ -123,7 +128,8 @@ def check_mount(signals: Signals, parameters: Parameters, given: Array, up: Arra
         fit = None
     if fit and not signals.has_gravity and (unit := nearest_unit(abs(fit.factor), FORCE_UNITS, 1.4)):
         yield _force_units(*unit, signals, parameters)
-    yaw = cmath.phase(fit.factor) if fit and (up is not None or abs(cmath.phase(fit.factor)) > LARGEST_YAW) else 0.0
+    facing = cmath.phase(fit.factor) if fit else None if up is None else usual_angle(*_accelerations(signals))
+    yaw = facing if facing is not None and (up is not None or abs(facing) > LARGEST_YAW) else 0.0
     signals.mount = Rotation.from_euler("z", yaw).as_matrix() @ signals.mount
     if np.allclose(signals.mount, given):
         return
@@ -135,7 +141,7 @@ def check_mount(signals: Signals, parameters: Parameters, given: Array, up: Arra
         kind, problem = "gravity not up", f"the IMU feels gravity {_direction(up)}, not on +z"
     else:
         kind, problem = "turned", f"the IMU is turned by {math.degrees(yaw):.0f}° about the vertical"
-    if not fit:
+    if facing is None:
         problem += " (the drive does not show which way it faces)"
     yield Finding(Level.FAULT, "imu", kind, problem, "put its rotation in /tf_static", _angles(signals.mount))
 

@@ -8,11 +8,11 @@ import numpy as np
 
 from drive_stack.configuration import Parameters
 from drive_stack.core.declaration import is_set
-from drive_stack.offline.diagnosis.agreement import gain, nearest_unit, size, together
+from drive_stack.offline.diagnosis.agreement import SLOW, gain, nearest_unit, size, together
 from drive_stack.offline.diagnosis.findings import Finding, Level, rounded, unusable
 from drive_stack.offline.diagnosis.imu import CLEAR_MISFIT, CLEAR_TURN, DEGREE, LEAST_TURN, TURN_BIAS, force_gain
 from drive_stack.offline.diagnosis.series import CELL, Series
-from drive_stack.offline.diagnosis.signals import TYPICAL_RATIO, Signals
+from drive_stack.offline.diagnosis.signals import MULTIPATH_SPAN, SPANS, TYPICAL_RATIO, Signals
 
 SPEED_UNITS = {"km/h": 1 / 3.6, "mph": 0.44704, "knots": 0.514444, "cm/s": 0.01, "mm/s": 0.001}
 SPEED_TOLERANCE = (1.12, 1.35)  # ratios to the ground speed that are worth a warning, and that are a fault
@@ -21,7 +21,9 @@ TIGHT = 0.25  # the interquartile range of that ratio over its median, if it is 
 SIDEWAYS_SHARE = 0.05  # of the way, that may be driven more sideways than along
 LEAST_WAY = 20.0  # m
 CLEAR_WAY = 100.0  # m by the fixes that no parked receiver wanders
+DRIVING = 3.0  # m/s
 STEADY_HEADING = 40.0  # s for which odometry keeps its axes, near enough
+FAR_BACKWARDS = 250.0  # m
 MOSTLY = 0.8
 STEERING_RANGE = (0.3, 3.0)  # the turn over what the steering implies, for any wheelbase, ratio and understeer
 WHEEL_TURN_TOLERANCE = 4.0  # a skid-steered robot's wheels may claim twice the turn
@@ -46,31 +48,39 @@ def _dead(signals: Signals) -> Finding | None:
     speeds, places = together(signals.speed, signals.place)
     if not len(speeds):
         return None
-    extent, way = float(np.abs(places - places[0]).max()), float(np.abs(speeds).sum()) * CELL
-    if not speeds.any() and extent > CLEAR_WAY and len(signals.for_fixes()[0].course_rate().known) > len(speeds) / 10:
+    extent, turns = np.abs(places - places[0]).max(), size(signals.blurred(signals.yaw_rate()).changes(SLOW).known)
+    if not speeds.any() and extent > CLEAR_WAY and (turns > CLEAR_TURN / 2 or _steady_way(signals) > CLEAR_WAY):
         signals.drop("wheel")
         problem = f"the odometry's speed is always zero, while the fixes cover {extent:.0f} m"
         return unusable("wheel", "no speed", problem, "fill in twist.twist.linear.x")
-    if extent < 1e-3 and way > CLEAR_WAY:
+    if extent < 1e-3 and (way := np.abs(speeds).sum() * CELL) > CLEAR_WAY:
         signals.drop("gnss")
         problem = f"the fixes never move, while the wheels cover {way:.0f} m"
         return unusable("gnss", "frozen", problem, "have its driver send no fix when it has none")
     return None
 
 
+def _steady_way(signals: Signals) -> float:
+    """The way that the fixes cover at a pace which they keep up, as neither a jump nor multipath does."""
+    brief, lasting = np.abs(together(signals.place.rate(SPANS[0]), signals.place.rate(MULTIPATH_SPAN)))
+    return float(brief[(lasting > DRIVING) & (np.abs(brief - lasting) < TIGHT * lasting)].sum() * CELL)
+
+
 def _projected(signals: Signals) -> Finding | None:
     """World axes again, where only x is filled in: the speed is the fixes' velocity along a fixed direction."""
-    span = signals.for_fixes()[-1].span
-    speeds, velocity = together(signals.speed.smoothed(span), signals.place.rate(span))
-    way = signals.speed.holding(np.abs(signals.speed.values)).smoothed(span)
-    ways, ground = together(way, signals.for_fixes()[-1].ground_speed())
-    as_body = size(ways - ground * ways.sum() / max(ground.sum(), 1e-9))
-    if size(ways) < 1 or as_body < TIGHT * size(ways):
+    view = signals.for_fixes()[-1]
+    speeds, velocity = together(signals.speed.smoothed(view.span), signals.place.rate(view.span))
+    ways, ground = together(
+        signals.speed.holding(np.abs(signals.speed.values)).smoothed(view.span), view.ground_speed()
+    )
+    if size(ways) < 1 or len(ways) * CELL < 3 * view.span or not (moving := view.is_clear(ground)).any():
         return None
+    as_body = np.quantile(np.abs(ways - ground * np.median(ways[moving] / ground[moving])), 0.7)
     table = np.column_stack([speeds, velocity.real, velocity.imag])
     stretches = np.array_split(table, max(round(len(table) * CELL / STEADY_HEADING), 1))
     misses = [each[:, 0] - each[:, 1:] @ np.linalg.lstsq(each[:, 1:], each[:, 0], rcond=None)[0] for each in stretches]
-    if size(np.concatenate(misses)) > as_body / 3:
+    as_world = size(np.concatenate(misses))
+    if as_body < TIGHT * size(ways) or as_world > min(as_body / 3, TIGHT / 2 * size(ways)):
         return None
     signals.drop("wheel")
     problem = "the odometry's twist is in world axes: its x follows a fixed direction, not the vehicle"
@@ -115,7 +125,12 @@ def _scale(signals: Signals, parameters: Parameters) -> Finding | None:
 def check_direction(signals: Signals, parameters: Parameters) -> Iterator[Finding]:
     """A drive nearly all in reverse is believed if the accelerometer bears it out, or if it is short and slow."""
     speeds = signals.speed.known
-    if -speeds[speeds < 0].sum() * CELL < max(MOSTLY * np.abs(speeds).sum() * CELL, LEAST_WAY):
+    backwards, way = -speeds[speeds < 0].sum() * CELL, np.abs(speeds).sum() * CELL
+    if backwards < max(MOSTLY * way, LEAST_WAY):
+        if backwards > max((1 - MOSTLY) * way, FAR_BACKWARDS):
+            problem = f"the odometry has the vehicle drive {backwards:.0f} m of {way:.0f} m in reverse"
+            cure = "if it did not, the twist is in world axes: send it in those of its child_frame_id"
+            yield Finding(Level.WARNING, "wheel", "much reverse", problem, cure)
         return
     signals.speed = signals.speed.scaled(-1.0)
     fit, is_far = force_gain(signals), signals.is_far_or_fast(signals.speed)

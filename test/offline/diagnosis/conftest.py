@@ -34,9 +34,12 @@ class Drive:
     fix_period: float = 0.2
     fix_noise: float = 0.3  # m
     multipath: float = 0.0  # m, of errors that wander and jump
+    false_fixes: float = 0.0  # m by which 24 s of every minute are off
+    outages: bool = False  # for 20 s of every minute
     wheel_period: float = STEP
     wheel_lag: float = 0.0  # s
     wheel_step: float = 1e-3  # m/s
+    wheel_faults: bool = False  # it loses its sign, and spins or reads zero now and then
     seed: int = 0
 
     def __post_init__(self):
@@ -70,6 +73,8 @@ class Drive:
     def _wheel(self):
         speed = np.interp(self.time - self.wheel_lag, self.time, self.v) * self.random.normal(1, 0.02)
         speed = np.round((speed + self.random.normal(0, 0.02, len(speed)) * (speed != 0)) / self.wheel_step)
+        if self.wheel_faults:
+            speed = np.abs(speed) * np.select([self.time % 40 < 3, self.time % 40 > 36], [0, 1.5], 1)
         return [WheelSample(t, "base_link", v) for t, v in self._rows(self.wheel_period, speed * self.wheel_step)]
 
     def _steering(self):
@@ -83,7 +88,9 @@ class Drive:
         stretch = np.cumsum(self.random.random(len(place)) < STEP / 5)
         wander = self._wander(1, 3) + 1j * self._wander(1, 3)
         place = place + self.fix_noise * white + self.multipath * (jumps[stretch] + wander) / 2
+        place += self.false_fixes * ((self.time + 10) % 60 > 36)
         rows = self._rows(self.fix_period, *PLANE.to_geodetic(place.real, place.imag))
+        rows = [row for row in rows if not (self.outages and 15 < (row[0] - EPOCH) % 60 < 35)]
         return [GnssFix(t + 0.08, "gnss", latitude, longitude, 500.0) for t, latitude, longitude in rows]
 
 

@@ -26,6 +26,11 @@ ORDINARY = {
     "in reverse, without wheels": {"speed": (-2.5, 1), "bend": (0, 0.08), "sensors": "imu steering gnss"},
     "skid pad": {"speed": (8, 0), "bend": (0.14, 0), "fix_noise": 2},
     "crawling": {"speed": (1, 1), "bend": (0, 0.1), "fix_noise": 1.5, "fix_period": 1, "multipath": 3},
+    "false fixes": {"false_fixes": 700},
+    "false fixes on the motorway": {"false_fixes": 60, "speed": (32, 1.5), "bend": (0, 0.003), "fix_noise": 2},
+    "false fixes while parked": {"false_fixes": 700, "speed": (0, 0), "multipath": 15},
+    "outages": {"outages": True, "multipath": 3},
+    "wheels that slip": {"wheel_faults": True},
     "hills": {"slope": 0.12},
 }
 

@@ -154,7 +154,7 @@ def test_real_drives_raise_no_alarm(data, name):
 def test_a_real_imu_on_its_side_is_named_with_its_mount(data):
     fault = inspect(data / "bags/ros1_husky", load_parameters()).findings[0]
     assert "gravity on +y" in fault.problem
-    assert fault.settings["imu.mount.roll"] == pytest.approx(math.pi / 2, abs=1e-3)
+    assert list(fault.settings.values()) == pytest.approx([math.pi / 2, 0, -math.pi / 2], abs=1e-3)
 
 
 def test_every_real_bag_can_be_inspected_without_parameters(data):
