@@ -28,7 +28,7 @@ ARGUMENTS = {
     "namespace": ("", "For all nodes and topics, TF included"),
     "use_sim_time": ("", "Take time from /clock; always so with a scenario or a bag"),
     "rviz": ("false", "Also start RViz"),
-    "scenario": ("", "Drive in the simulator: a shipped name (town), a scenario YAML or a CommonRoad file"),
+    "scenario": ("", "Drive in the simulator: a shipped name (town), a scenario YAML, CommonRoad or SUMO"),
     "bag": ("", "Play a recording into the stack; commands go to shadow/command"),
     "start": ("", "Seconds of the bag to skip; the mounts recorded in them still apply"),
     "rate": ("1", "How fast a scenario or a bag runs against the wall clock"),

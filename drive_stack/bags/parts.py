@@ -83,7 +83,7 @@ def open_part(file: Path, files: ExitStack) -> Part:
             raise InputError(f"{file} is cut short or damaged ({error}): run `rosbag reindex` on a copy") from error
     journal = file.with_name(file.name + "-wal")
     if not (journal.exists() and journal.stat().st_size):
-        with suppress(rosbag2.ReaderError):
+        with suppress(Exception):  # by where a file is cut, rosbags fails in many ways; the scan says which it is
             reader = files.enter_context(rosbag2.Reader(file))
             if file.suffix == ".db3" or _is_indexed(reader):
                 return IndexedPart(reader)

@@ -24,8 +24,15 @@ METADATA_VERSION: Final = 8  # the newest whose QoS Humble can read
 FOREVER = QosTime(9223372036, 854775807)
 BLOCK = 4096  # rows that are serialised at a time
 LATCHED = Qos(  # other topics state none, and are played reliably
-    *(QosHistory.KEEP_LAST, 100, QosReliability.RELIABLE, QosDurability.TRANSIENT_LOCAL),
-    *(FOREVER, FOREVER, QosLiveliness.AUTOMATIC, FOREVER, False),
+    history=QosHistory.KEEP_LAST,
+    depth=100,
+    reliability=QosReliability.RELIABLE,
+    durability=QosDurability.TRANSIENT_LOCAL,
+    deadline=FOREVER,
+    lifespan=FOREVER,
+    liveliness=QosLiveliness.AUTOMATIC,
+    liveliness_lease_duration=FOREVER,
+    avoid_ros_namespace_conventions=False,
 )
 
 

@@ -10,7 +10,7 @@ from drive_stack.core.errors import InputError
 from drive_stack.core.frames import FrameTree
 from drive_stack.core.sensor_log import SensorLog
 from drive_stack.offline.diagnosis.checks import diagnose
-from drive_stack.offline.diagnosis.findings import Level, settings_of
+from drive_stack.offline.diagnosis.findings import Finding, Level, settings_of
 from drive_stack.offline.diagnosis.imu import FOUND_MOUNTS
 from drive_stack.offline.diagnosis.signals import SERIES
 
@@ -44,8 +44,8 @@ def checked_drive(drive: Drive, parameters: Parameters, source: object, finds_mo
         raise InputError(f"{source}: {'; '.join(filter(None, [NO_MOTION, drive.warning]))}")
     log = in_order(drive.log, parameters)
     findings = diagnose(log, drive.frames, parameters)
-    if finds_mount:
-        findings = [each._replace(level=Level.WARNING) if each.kind in FOUND_MOUNTS else each for each in findings]
+    if finds_mount and not settings_of(findings, Level.LEFT_OUT):
+        findings = [_found(each) if each.kind in FOUND_MOUNTS else each for each in findings]
     if faults := [str(each) for each in findings if each.level == Level.FAULT]:
         raise InputError(f"{source}: {'; '.join(faults)}. `drive-stack inspect` writes its settings as a --params file")
     if settings := settings_of(findings, Level.LEFT_OUT):
@@ -53,6 +53,10 @@ def checked_drive(drive: Drive, parameters: Parameters, source: object, finds_mo
     warnings = [f"{each.problem}, so it was left out" for each in findings if each.level == Level.LEFT_OUT]
     warnings += [str(each) for each in findings if each.level == Level.WARNING]
     return Drive(log, drive.frames, "; ".join(filter(None, [drive.warning, *warnings])))
+
+
+def _found(mount: Finding) -> Finding:
+    return mount._replace(level=Level.WARNING, problem=f"{mount.problem}, so its axes were taken from the drive")
 
 
 def in_order(log: SensorLog, parameters: Parameters) -> SensorLog:

@@ -74,7 +74,8 @@ def path_message(new: New, result: Smoothing) -> Any:
     """The whole track, by as few poses as keep to it within PATH_TOLERANCE; and by fewer if those are too many."""
     states = result.states[["stamp", "x", "y", "map_yaw"]].dropna().to_numpy()
     numbered = np.column_stack([states[:, 1:3], np.arange(len(states))])
-    line = shapely.simplify(shapely.linestrings(numbered[np.r_[: len(states), -1]]), PATH_TOLERANCE, False)
+    line = shapely.linestrings(numbered[np.r_[: len(states), -1]])  # of two points at least
+    line = shapely.simplify(line, PATH_TOLERANCE, preserve_topology=False)
     kept = np.unique(shapely.get_coordinates(line, include_z=True)[:, -1].astype(int))
     rows = states[np.unique(np.r_[0, kept[:: len(kept) // MOST_POSES + 1], len(states) - 1])].tolist()
     message = stamped(new, "nav_msgs/msg/Path", rows[0][0], fixed_frame(result))

@@ -1,5 +1,5 @@
 import sqlite3
-from contextlib import closing
+from contextlib import closing, suppress
 
 import pytest
 from mcap.reader import make_reader
@@ -66,6 +66,28 @@ def test_a_cut_mcap_gives_every_whole_chunk_and_states_the_span(tmp_path, compre
     values, warning = read(file)
     assert values == FIXES[:count]
     assert f"{count} messages, from 0.0 s to {count - 1}.0 s" in warning
+
+
+@pytest.mark.parametrize(
+    "write", [lambda folder: write_mcap(folder / "run.mcap"), lambda folder: write_sqlite(folder / "a")]
+)
+def test_wherever_a_file_is_cut_it_gives_a_beginning_and_says_so_or_is_refused(tmp_path, write):
+    file = write(tmp_path)
+    content = file.read_bytes()
+    for size in (3, 8, 30, 100, *range(1000, len(content), len(content) // 9), len(content) - 40, len(content) - 3):
+        file.write_bytes(content[:size])
+        with suppress(InputError):
+            values, warning = read(file)
+            assert values == FIXES[: len(values)]
+            assert warning or values == FIXES
+
+
+def test_a_file_that_is_damaged_in_the_middle_is_refused(tmp_path):
+    content = bytearray((file := write_mcap(tmp_path / "run.mcap", compression=CompressionType.NONE)).read_bytes())
+    content[content.index(RECORDS[300][1]) + 40] ^= 0xFF
+    file.write_bytes(content)
+    with pytest.raises(InputError, match=r"run\.mcap is damaged: Chunk checksum"):
+        read(file)
 
 
 def test_a_cut_mcap_without_chunks_gives_every_whole_message(tmp_path):

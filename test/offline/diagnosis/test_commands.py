@@ -50,10 +50,12 @@ def test_a_fault_stops_the_commands_until_inspects_file_is_given(town, faults, r
     assert np.abs(north).quantile(0.95) * 111_200 < 3
 
 
-def test_smooth_is_stopped_too_and_a_caller_that_finds_the_mount_is_only_warned(town, faults, record, car):
+def test_smooth_is_stopped_too_but_finds_a_mount_by_itself_and_says_so(town, faults, record, car):
     with pytest.raises(InputError, match=r"in degrees a second.*wiring\.imu\.turn_rate_scale: 0\.0174533"):
         smooth(record(faults["degrees"][0](town.samples)), car())
-    assert "(NED)" in read_drive(record(faults["NED"][0](town.samples), name="ned.mcap"), car(), True).warning
+    result = smooth(record(faults["NED"][0](town.samples), name="ned.mcap"), car())
+    assert "(NED), not forward, left and up, so its axes were taken from the drive" in result.warning
+    assert metres_apart(result.states, smooth(record(town.samples, name="sound.mcap"), car()).states) < 0.1
 
 
 def test_an_accelerometer_without_gravity_is_left_out_and_that_is_said(town, faults, record, car):
