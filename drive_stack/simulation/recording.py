@@ -78,6 +78,7 @@ class Recorder:
         """The drive, once it is finished."""
         world = self._world
         assert self._verdict, "the drive is not finished"
+        world.traffic.close()
         ego = pd.DataFrame(self._ego, columns=EGO_COLUMNS)
         commands = pd.DataFrame(self._commands, columns=["time", "steering", "speed"], dtype=float)
         return Drive(

@@ -7,6 +7,7 @@ one simulation, so a new one ends the one before.
 import contextlib
 import io
 import math
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -49,13 +50,11 @@ class SumoTraffic:
         self._known: dict[tuple[bool, str], tuple[int, float, float]] = {}  # the place in `agents`, length and width
         self._frames: dict[int, Frame] = {}
         self._routed = False
-        try:
+        with self._explained():
             self._open(self._trip, seed)
             self._send_off(self._trip)
             for step in range(-round(lead_in / SUMO_STEP), 1):
                 self._step(step, libsumo.vehicle.getPosition(EGO))
-        except (libsumo.TraCIException, libsumo.FatalTraCIError) as error:
-            raise InputError(f"{self._trip.configuration}: SUMO: {' '.join(str(error).split())}") from error
         self.start, self.speed = _centre(libsumo.vehicle, EGO, vehicle.length), libsumo.vehicle.getSpeed(EGO)
 
     def follow(self, time: float, car: Pose) -> None:
@@ -70,7 +69,8 @@ class SumoTraffic:
         angle, where = 90 - math.degrees(car.yaw), ON_ROUTE if self._routed else ANYWHERE
         libsumo.vehicle.moveToXY(EGO, "", -1, front.x, front.y, angle % 360, where)
         self._frames.clear()
-        self._step(step, car[:2])
+        with self._explained():  # SUMO reads its demand as it goes
+            self._step(step, car[:2])
 
     def at(self, time: float) -> Snapshot:
         return self._frames[_step_at(time)].snapshot
@@ -79,6 +79,16 @@ class SumoTraffic:
         controller, _, link = light.rpartition(":")
         state = self._frames[_step_at(time)].states.get(controller, "")
         return COLOURS.get(state[int(link) : int(link) + 1], Colour.UNKNOWN)
+
+    def close(self) -> None:
+        libsumo.close()
+
+    @contextlib.contextmanager
+    def _explained(self) -> Iterator[None]:
+        try:
+            yield
+        except (libsumo.TraCIException, libsumo.FatalTraCIError) as error:
+            raise InputError(f"{self._trip.configuration}: SUMO: {' '.join(str(error).split())}") from error
 
     def _open(self, trip: Trip, seed: int) -> None:
         options = [f"--step-length={SUMO_STEP}", f"--seed={seed % 2**31}", "--random=false", "--step-method.ballistic"]

@@ -33,6 +33,8 @@ class Traffic(Protocol):
 
     def colour(self, light: str, time: float) -> Colour: ...
 
+    def close(self) -> None: ...
+
 
 class Replay:
     """Replays agents, which do not react. One that is there at time 0 came in a straight line at its speed."""
@@ -58,6 +60,9 @@ class Replay:
 
     def follow(self, time: float, car: Pose) -> None:
         """The car makes no difference."""
+
+    def close(self) -> None:
+        """Nothing is open."""
 
     def colour(self, light: str, time: float) -> Colour:
         return self._lights[light].at(time) if light in self._lights else Colour.UNKNOWN

@@ -1,4 +1,5 @@
 import json
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -49,6 +50,22 @@ def test_the_animation_has_the_motion_the_culprit_and_the_plan_in_the_map_frame(
     assert data["ego"][-1] == [2, 35, -1.75, 0, 10]
     assert [(agent["name"], agent["hit"]) for agent in data["agents"]] == [(NAME, True)]
     assert data["plans"] == [[0, [100, 150, 0, *[10, 0] * 19]]]
+
+
+def test_the_page_shows_the_lights_and_what_the_planner_was_stopping_for(tmp_path):
+    scenario = replace(load_scenario("lights"), time_limit=3.0)
+    world = World(scenario, load_parameters(defaults=scenario.parameters).vehicle)
+    recorder = Recorder(world)
+    while not recorder.finished:
+        world.step()
+        recorder.step(True, "", "the amber light 1" if world.time > 2.01 else "")
+    write_drive(recorder.result({}), tmp_path)
+    page = html.parse(tmp_path / "report.html").getroot()
+    data = json.loads(page.get_element_by_id("drive").get("data-drive"))
+    assert data["lights"]["1"] == [[0, "GREEN"], [2, "AMBER"]]
+    assert {"ends": [[-10, -7], [-10, -3.5]], "light": "1", "sign": "NONE"} in data["stop_lines"]
+    assert "stopping for the amber light 1" in page.findtext(".//dd")
+    assert page.findtext(".//td").strip() == "the amber light 1"
 
 
 def test_ego_csv_runs_from_the_initial_state_to_the_verdict(tmp_path):
