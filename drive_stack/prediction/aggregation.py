@@ -14,7 +14,7 @@ from torch import Tensor
 from drive_stack.prediction.mixture import Mixture
 
 JUDGED = slice(10, None, 10)  # the steps that distances and responsibilities are taken over: one a second
-COVER = 0.25  # the radius that a centre covers, over the mean distance between two draws from the pooled mixture
+COVER = 0.35  # the radius that a centre covers, over the mean distance between two draws from the pooled mixture
 ITERATIONS = 3
 KEPT_WEIGHT = 1e-12  # with which a centre holds on to its own mode, so that one that wins nothing stays as it was
 FAR_AWAY = 1e4  # m

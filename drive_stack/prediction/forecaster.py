@@ -42,20 +42,23 @@ class Futures(NamedTuple):
 class Forecaster:
     def __init__(self, parameters: PredictorParameters, road: Segments) -> None:
         self.device, self.network = choose_device(parameters.device), network_of(parameters)
-        self.road = RoadIndex(road, self.device)
+        self._road = RoadIndex(road, self.device)
+        # Padding changes no result, so a small map or scene is spared it.
+        self._segments = min(self.network.sizes.segments, max(len(road.start), 1))
 
     @torch.inference_mode()
     def forecast(self, scene: Scene, map_from_frame: Tensor) -> Futures:
         """`map_from_frame` (2,) is a shift and a turn, as complex numbers. A turn of 0 leaves the road out."""
-        sizes, agents, (shift, turn) = self.network.sizes, fit(scene.histories), map_from_frame.unbind()
+        agents, (shift, turn) = fit(scene.histories), map_from_frame.unbind()
+        neighbours = min(self.network.sizes.neighbours, max(scene.crowd - 1, 1))
         targets, ego, others = scene.roles.cast(agents, scene.crowd)
 
         def road() -> Road:
             origin, heading = shift + turn * targets.origin, turn.to(torch.complex64) * targets.heading
-            found = road_near(self.road, origin, heading, targets.velocity.abs(), sizes.segments)
+            found = road_near(self._road, origin, heading, targets.velocity.abs(), self._segments)
             return found._replace(valid=found.valid & (turn != 0))
 
-        mixture = forecast_locally(self.network, encode(targets, ego, agents, others, road, sizes.neighbours))
+        mixture = forecast_locally(self.network, encode(targets, ego, agents, others, road, neighbours))
         logits, *paths = mixture.placed(targets.origin, targets.heading)
         return Futures(logits.double().softmax(-1), *paths)
 

@@ -9,7 +9,7 @@ from drive_stack.prediction.mixture import Mixture
 MIDDLE = 30  # the step at 3 s
 TIE_BREAK = 0.04  # m for a factor e in probability; else all six modes share out the jitter of a standing car
 LARGEST_WEIGHT = 1.0  # m; keeps wild guesses, as from a single frame, from ruling a batch
-LIKELIHOOD, CHOICE = 0.15, 0.3  # m of the winner's distance that one unit of each of these terms is worth
+LIKELIHOOD, CHOICE = 0.1, 0.15  # m of the winner's distance that one unit of each of these terms is worth
 TETHER = 0.0015  # without it, a mode that never wins for a kind of agent goes anywhere, as a walker at 15 m/s
 
 

@@ -23,7 +23,7 @@ from drive_stack.training.processes import Process, joined
 from drive_stack.training.recorded import moving_time
 from drive_stack.training.stream import batches, by_kind, prepared_files
 
-AFRESH, TUNING = Recipe(steps=4000, batch=128, rate=1e-3), Recipe(steps=6000, batch=64, rate=3e-4)
+AFRESH, TUNING = Recipe(steps=4000, batch=128, rate=1e-3), Recipe(steps=4500, batch=64, rate=2e-4)
 EXAMPLES_PER_SECOND = 3.0  # of recorded motion, when tuning; more, and a short recording is learned by heart
 REPORTS, LONGEST_SILENCE = 20, 300.0  # in a run; s
 WEIGHTS, CHECKPOINT, PREPARED = "weights.safetensors", "checkpoint.safetensors", "prepared"
