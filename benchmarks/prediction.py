@@ -83,7 +83,7 @@ def network_times(parameters: PredictorParameters, clock: Clock) -> Array:
         )
     )
     on_gpu, times = parameters.device == "cuda", []
-    with torch.inference_mode():
+    with torch.no_grad():
         step = record_graph(lambda: network(inputs)) if on_gpu else lambda: network(inputs)
         for _ in range(200 if on_gpu else 4):
             start = clock()

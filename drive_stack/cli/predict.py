@@ -50,4 +50,4 @@ def configured(
     given = {"predictor.weights": weights, "predictor.device": device, "map.file": map_file}
     parameters = load_parameters(files or [], overrides={name: str(value) for name, value in given.items() if value})
     map_file = Path(parameters.map.file) if parameters.map.file else None
-    return parameters.predictor, Setting(map_file, given_plane(parameters), parameters.frames)
+    return parameters.predictor, Setting(map_file, given_plane(parameters), parameters.frames, parameters.excerpt)

@@ -39,12 +39,10 @@ def train(
     from drive_stack.training.train import PREPARED, WEIGHTS, Run, train_network
 
     def prepare(recordings: Sequence[Path], folder: Path) -> list[Path]:
-        from rich.progress import track
-
         from drive_stack.training.sources import prepare_sources
 
         setting = configured(params, map_file, None, None)[1]
-        return prepare_sources(track(recordings, "Preparing", transient=True), folder, setting, typer.echo)
+        return prepare_sources(recordings, folder, setting, typer.echo)
 
     start = None if init is None else SHIPPED if init == "default" else Path(init)
     for progress in train_network(
@@ -55,4 +53,5 @@ def train(
             f"loss {progress.loss:.2f}, minFDE {progress.min_fde:.2f} m, "
             f"least used mode {progress.least_used_mode:.0%}, steps skipped {progress.skipped}"
         )
-    typer.echo(output / (PREPARED if steps == 0 else WEIGHTS))
+    if os.environ.get("RANK", "0") == "0":
+        typer.echo(output / (PREPARED if steps == 0 else WEIGHTS))

@@ -10,6 +10,7 @@ import pandas as pd
 from drive_stack.bags.reader import MOUNTS, POSES, Bag
 from drive_stack.core.arrays import Array
 from drive_stack.core.errors import InputError
+from drive_stack.core.excerpt import Excerpt
 from drive_stack.core.frames import FrameNames, FrameTree
 from drive_stack.core.planar import Pose
 from drive_stack.core.state import REWIND, EgoState, Motion
@@ -63,8 +64,8 @@ def read_bag_tracks(bag: Bag, names: FrameNames, on_map: bool, rows: int | None)
         raise InputError(f"no frame of tracks can be placed, for lack of {lacking}: record /{WORLD} and /{MOUNTS} too")
 
 
-def open_bag(path: Path) -> Bag:
-    return Bag(path, only=(TRACKS, MOUNTS, *POSES))
+def open_bag(path: Path, excerpt: Excerpt | None = None) -> Bag:
+    return Bag(path, only=(TRACKS, MOUNTS, *POSES), excerpt=excerpt)
 
 
 class _Reader:
@@ -100,6 +101,9 @@ class _Reader:
         self._case, self._stamp = self._case + (tracks.stamp < self._stamp), tracks.stamp
         has_pose = not self._inputs.isdisjoint(POSES)
         if not has_pose and not self._stand_among(tracks):
+            return None
+        if has_pose and LOCAL not in self._inputs and tracks.frame == self._frames.names.odom:
+            self.tracker.waiting_for = f"/{LOCAL}, since the tracks are in frame '{tracks.frame}'"
             return None
         viewpoint = self.tracker.update(tracks)
         if viewpoint is None or (self._on_map and viewpoint.odom_from_map is None):

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from pyarrow import ArrowException
-from pyarrow.dataset import dataset
+from pyarrow import ArrowException, Table
+from pyarrow.dataset import Dataset, dataset
 
 from drive_stack.core.errors import InputError
 
@@ -32,13 +32,24 @@ def read_cells_in_pieces(path: Path, rows: int = PIECE_ROWS) -> Iterator[pd.Data
 
 def _parquet(path: Path, rows: int) -> Iterator[pd.DataFrame]:
     path.stat()  # a missing file is named as any other is
-    table, done = dataset(path, partitioning="hive"), 0
-    pieces = [table.to_table()] if table.count_rows() <= rows else table.to_batches(batch_size=rows, use_threads=False)
-    for piece in pieces:
+    done = 0
+    for piece in _arrow_pieces(dataset(path, partitioning="hive"), rows):
         cells = piece.to_pandas()
         cells = cells.reset_index(drop=cells.index.names == [None])
         yield cells.set_axis(pd.RangeIndex(done + 1, done + len(cells) + 1, name="row"))
         done += len(cells)
+
+
+def _arrow_pieces(table: Dataset, rows: int) -> Iterator[Table]:
+    """A file's own groups of rows may be tiny, so they are gathered."""
+    held, count = [], 0
+    for batch in table.to_batches(batch_size=rows, batch_readahead=1, fragment_readahead=1):
+        if count + len(batch) > rows:
+            yield Table.from_batches(held, table.schema)
+            held, count = [], 0
+        held.append(batch)
+        count += len(batch)
+    yield Table.from_batches(held, table.schema)
 
 
 def _csv(path: Path, rows: int) -> Iterator[pd.DataFrame]:

@@ -10,6 +10,7 @@ import pandas as pd
 
 from drive_stack.core.arrays import Array
 from drive_stack.core.errors import InputError
+from drive_stack.core.excerpt import Excerpt
 from drive_stack.core.frames import FrameNames
 from drive_stack.core.geodesy import MapPlane
 from drive_stack.datasets import argoverse2
@@ -39,6 +40,7 @@ class Setting:
     map_file: Path | None = None  # without it, a table's map is the .osm beside it whose name starts the table's
     plane: MapPlane | None = None  # where the vehicle's map frame lay, for a bag whose map does not say
     frames: FrameNames = field(default_factory=FrameNames)
+    excerpt: Excerpt = field(default_factory=Excerpt)  # of a bag
 
 
 def read_pieces(source: Path, setting: Setting, rows: int = PIECE_ROWS) -> Iterator[Piece]:
@@ -102,7 +104,7 @@ def _bag_pieces(source: Path, setting: Setting, rows: int | None) -> Iterator[Pi
     from drive_stack.datasets.bag_tracks import open_bag, read_bag_tracks  # here, since only bags need rosbags
 
     lane_map = read_map(setting.map_file, setting.plane) if setting.map_file else None
-    with open_bag(source) as bag:
+    with open_bag(source, setting.excerpt) as bag:
         for table in read_bag_tracks(bag, setting.frames, on_map=lane_map is not None, rows=rows):
             yield Piece(table, lane_map, bag.warning)
 

@@ -1,4 +1,4 @@
-"""How the bookkeeping of tracks is compiled. Small `kernel`s call each other; only an `entry` is called from Python."""
+"""How the host's loops are compiled. Small `kernel`s call each other; only an `entry` is called from Python."""
 
 from collections.abc import Callable
 from pathlib import Path
@@ -8,7 +8,7 @@ from numba.extending import register_jitable
 
 from drive_stack.core.compilation import compile_cached
 
-_SOURCES = ("boxes", "cases", "histories", "track_filter", "track_memory")  # the files that have kernels
+_SOURCES = ("boxes", "cases", "histories", "segments", "track_filter", "track_memory")  # the files that have kernels
 kernel = register_jitable(error_model="numpy")
 
 

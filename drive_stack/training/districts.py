@@ -3,14 +3,13 @@
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
-from zipfile import BadZipFile
 
 import numpy as np
 
-from drive_stack.core.errors import InputError
 from drive_stack.prediction.cases import Cases
 from drive_stack.prediction.histories import Observations
 from drive_stack.prediction.segments import Segments
+from drive_stack.training.recordings import arrays_in
 
 PREFIX = "district_"  # of the files' names; other .npz files are generated worlds
 FORMAT = 1
@@ -41,12 +40,9 @@ def write_district(path: Path, district: District) -> None:
 
 
 def read_district(path: Path) -> District:
-    try:
-        with np.load(path) as file:
-            if file["format"] != FORMAT:
-                raise ValueError(f"its format is {file['format']}, not {FORMAT}")
-            observations = Observations(*(file[name] for name in Observations._fields))
-            cases = Cases(observations, file["case"], file["marked"], file["is_ego"])
-            return District(cases, Segments(*(file[name] for name in Segments._fields)))
-    except (OSError, ValueError, KeyError, EOFError, BadZipFile) as error:
-        raise InputError(f"{path} is not traffic prepared by `drive-stack train`: {error}") from error
+    with arrays_in(path) as file:
+        if file["format"] != FORMAT:
+            raise ValueError(f"its format is {file['format']}, not {FORMAT}")
+        observations = Observations(*(file[name] for name in Observations._fields))
+        cases = Cases(observations, file["case"], file["marked"], file["is_ego"])
+        return District(cases, Segments(*(file[name] for name in Segments._fields)))

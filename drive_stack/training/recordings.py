@@ -1,5 +1,7 @@
 """Prepared traffic: the true tracks and the road of one world, in a compact file that needs only numpy."""
 
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
 from zipfile import BadZipFile
@@ -38,11 +40,18 @@ def write_recording(file: BinaryIO, recording: Recording) -> None:
 
 
 def read_recording(path: Path) -> Recording:
+    with arrays_in(path) as file:
+        x, y, yaw = file["changes"].cumsum(axis=1).cumsum(axis=1) * RESOLUTION
+        start, end, tangent = file["lines"].astype(complex)
+        road = Segments(start, end, tangent, file["element"])
+        return Recording(file["first"], file["count"], file["classes"], file["size"], x + 1j * y, yaw, road)
+
+
+@contextmanager
+def arrays_in(path: Path) -> Iterator[Mapping[str, Array]]:
+    """A file of prepared traffic, of which each array is read when it is asked for."""
     try:
         with np.load(path) as file:
-            x, y, yaw = file["changes"].cumsum(axis=1).cumsum(axis=1) * RESOLUTION
-            start, end, tangent = file["lines"].astype(complex)
-            road = Segments(start, end, tangent, file["element"])
-            return Recording(file["first"], file["count"], file["classes"], file["size"], x + 1j * y, yaw, road)
+            yield file
     except (OSError, ValueError, KeyError, EOFError, BadZipFile) as error:
-        raise InputError(f"{path} is not traffic written by `drive-stack generate`: {error}") from error
+        raise InputError(f"{path} is not traffic written by `drive-stack generate` or `train`: {error}") from error

@@ -49,15 +49,17 @@ def read_districts(source: Path, setting: Setting, warn: Callable[[str], object]
 
 
 def prepare_sources(
-    sources: Iterable[Path], folder: Path, setting: Setting, warn: Callable[[str], object] = warnings.warn
+    sources: Iterable[Path], folder: Path, setting: Setting, say: Callable[[str], object] = print
 ) -> list[Path]:
     """Write the sources into the folder, in place of the districts that were there. The folder can be trained on."""
     folder.mkdir(parents=True, exist_ok=True)
     parts: list[Path] = []
     try:
-        for district in _filled(_all_districts(sources, setting, warn)):
+        for district in _filled(_all_districts(sources, setting, say)):
             parts.append(folder / f"{PREFIX}{len(parts):05}.part")
             write_district(parts[-1], district)
+            cases, tracks, segments = district.cases.case[-1] + 1, len(district.cases.case), len(district.road.start)
+            say(f"prepared {parts[-1].stem}: cases {cases}, tracks {tracks}, road segments {segments}")
         for stale in folder.glob(f"{PREFIX}*.npz"):
             stale.unlink()
         return [part.replace(part.with_suffix(".npz")) for part in parts]
@@ -66,10 +68,10 @@ def prepare_sources(
             part.unlink(missing_ok=True)
 
 
-def _all_districts(sources: Iterable[Path], setting: Setting, warn: Callable[[str], object]) -> Iterator[District]:
+def _all_districts(sources: Iterable[Path], setting: Setting, say: Callable[[str], object]) -> Iterator[District]:
     for source in sources:
         try:
-            yield from (district for district, _ in read_districts(source, setting, warn))
+            yield from (district for district, _ in read_districts(source, setting, say))
         except InputError as error:
             raise InputError(f"{source}: {str(error).removeprefix(f'{source}: ')}") from error
 

@@ -16,7 +16,7 @@ from drive_stack.prediction.sizes import Sizes
 from drive_stack.training.batches import Batch
 from drive_stack.training.districts import PREFIX, District, read_district
 from drive_stack.training.recorded import RecordedTraffic
-from drive_stack.training.recordings import read_recording
+from drive_stack.training.recordings import arrays_in, read_recording
 from drive_stack.training.scenes import draw_batch
 from drive_stack.training.traffic import Traffic
 
@@ -47,8 +47,8 @@ def load(files: Sequence[Path], device: torch.device) -> Draw:
 
 
 def poses_in(file: Path) -> int:
-    is_district = file.name.startswith(PREFIX)
-    return len(read_district(file).cases.observations.time if is_district else read_recording(file).yaw)
+    with arrays_in(file) as arrays:
+        return int(arrays["bounds"][-1] if file.name.startswith(PREFIX) else arrays["count"].sum())
 
 
 class Stream:
