@@ -8,6 +8,7 @@ from drive_stack.core.sensor_log import SensorLog
 from drive_stack.core.sensors import GnssFix, ImuSample, SteeringSample, WheelSample
 from drive_stack.offline.diagnosis.checks import diagnose
 from drive_stack.offline.diagnosis.findings import Level, settings_of
+from drive_stack.offline.drives import read_drive
 
 ORDINARY = {
     "town": {},
@@ -131,3 +132,9 @@ def test_stray_stamps_and_numbers_that_are_none_raise_no_alarm(town, car):
 @pytest.mark.parametrize("count", [0, 1, 4, 7, 30, 200])
 def test_a_drive_of_next_to_no_samples_raises_no_alarm(town, car, count):
     assert found(town.samples[:count], car()) == []
+
+
+def test_faults_planted_in_a_real_and_nearly_straight_drive_are_found(data, car, faults):
+    samples = list(read_drive(data / "drives/comma_highway", car()).log)
+    for name in ("NED", "gravity removed", "g", "degrees", "world axes", "steering negated", "IMU 3 s ahead"):
+        assert kinds(found(faults[name][0](samples), car())) == [faults[name][1:]], name
