@@ -1,4 +1,9 @@
-"""The compiled steps of `filters`. `angles` and `turning` mark the angles of a state and a reading."""
+"""The compiled steps of `filters`.
+
+Each array that crosses from Python costs as much as a small update, so they are few. A `belief` (n + 2, n) has the rows
+of the covariance, then the state, then ones that mark its angles. A `sensor` (m + 1,) has ones that mark its angles,
+then the limit of its gate.
+"""
 
 import math
 
@@ -10,127 +15,104 @@ from drive_stack.core.planar import wrap
 from drive_stack.estimation import kalman, unscented
 from drive_stack.estimation.compiled import entry, kernel
 
+STATE, ANGLES, LIMIT = -2, -1, -1
 FARTHEST_TURN = 0.9 * math.pi  # rad from the mean; a sigma point beyond π would come round from the other side
-ROUNDING = 1e-9  # of a covariance's largest element
 
 wrapped = kernel(wrap)
 
 
-def start(state: Array, covariance: Array, angles: Array) -> None:
-    if not (np.isfinite(state).all() and np.isfinite(covariance).all()):
-        raise InputError("the state and the covariance must be finite")
-    slack = ROUNDING * np.abs(covariance).max()
-    if np.abs(covariance - covariance.T).max() > slack or np.linalg.eigvalsh(covariance)[0] < -slack:
-        raise InputError("the covariance must be symmetric, with no negative variance in any direction")
-    state[angles] = wrap(state[angles])
+@kernel
+def total(array: Array) -> float:
+    """Finite only if every element is."""
+    flat, result = array.reshape(array.size), 0.0
+    for i in range(len(flat)):
+        result += flat[i]
+    return result
 
 
 @kernel
 def require_noise(noise: Array) -> None:
+    sound = math.isfinite(total(noise))
     for i in range(len(noise)):
-        if not 0.0 <= noise[i, i] < math.inf:
-            raise InputError("a variance of the noise is negative or not finite")
+        sound = sound and noise[i, i] >= 0.0
+    if not sound:
+        raise InputError("the noise has a negative variance, or a number that is not finite")
 
 
 @kernel
-def accept(state: Array, covariance: Array, angles: Array, new_state: Array, new_covariance: Array) -> None:
-    total = 0.0
+def set_state(belief: Array, state: Array) -> None:
     for i in range(len(state)):
-        total += new_state[i]
-        for j in range(len(state)):
-            total += new_covariance[i, j]
-    if not math.isfinite(total):
-        raise InputError("the model gave a number that is not finite")
-    for i in range(len(state)):
-        state[i] = wrapped(new_state[i]) if angles[i] else new_state[i]
-        for j in range(i + 1):
-            covariance[i, j] = covariance[j, i] = (new_covariance[i, j] + new_covariance[j, i]) / 2
+        belief[STATE, i] = wrapped(state[i]) if belief[ANGLES, i] else state[i]
 
 
 @kernel
-def predict_along(state: Array, covariance: Array, angles: Array, moved: Array, slope: Array, noise: Array) -> None:
+def predict_along(belief: Array, noise: Array, moved: Array, slope: Array) -> None:
     require_noise(noise)
-    change, propagated = slope.copy(), covariance.copy()
-    for i in range(len(state)):
+    if not math.isfinite(total(moved) + total(slope)):
+        raise InputError("the model gave a number that is not finite")
+    change = slope.copy()
+    for i in range(len(moved)):
         change[i, i] -= 1.0
-    kalman.propagate(propagated, change, noise)
-    accept(state, covariance, angles, moved, propagated)
+    kalman.propagate(belief[:STATE], change, noise)
+    set_state(belief, moved)
 
 
 @kernel
-def update_along(
-    state: Array,
-    covariance: Array,
-    angles: Array,
-    measured: Array,
-    noise: Array,
-    turning: Array,
-    limit: float,
-    expected: Array,
-    slope: Array,
-) -> float:
+def update_along(belief: Array, sensor: Array, measured: Array, noise: Array, expected: Array, slope: Array) -> float:
     """Returns the normalised innovation squared, and changes nothing if that is above the limit."""
     require_noise(noise)
-    residual, new_state, new_covariance = np.empty(len(measured)), state.copy(), covariance.copy()
+    residual, trial = np.empty(len(measured)), belief.copy()
     for i in range(len(measured)):
-        residual[i] = wrapped(measured[i] - expected[i]) if turning[i] else measured[i] - expected[i]
-    squared = kalman.update_jointly(new_state, new_covariance, slope.copy(), residual, noise.copy())
+        residual[i] = wrapped(measured[i] - expected[i]) if sensor[i] else measured[i] - expected[i]
+    squared = kalman.update_jointly(trial[STATE], trial[:STATE], slope.copy(), residual, noise.copy())
     if not math.isfinite(squared):
         raise InputError("the measurement or its model is not finite, or neither it nor the state has any variance")
-    if squared <= limit:
-        accept(state, covariance, angles, new_state, new_covariance)
+    if squared <= sensor[LIMIT]:
+        set_state(belief, trial[STATE])
+        kalman.symmetrize(trial[:STATE], belief)
     return squared
 
 
 @kernel
-def fit(values: Array, turning: Array, noise: Array, root: Array, spread: float) -> tuple[Array, Array, Array]:
-    """The mean, the slope, and the noise with the misfit. Angles are taken the short way from that at the mean."""
+def fit(values: Array, angles: Array, noise: Array, root: Array, spread: float) -> tuple[Array, Array, Array]:
+    """The noise with the misfit, the mean and the slope. Angles are taken the short way from that at the mean."""
     require_noise(noise)
+    if not math.isfinite(total(values)):
+        raise InputError("the model gave a number that is not finite")
     values = values.copy()
     for i in range(len(values)):
-        if turning[i]:
+        if angles[i]:
             for j in range(1, values.shape[1]):
                 values[i, j] = values[i, 0] + wrapped(values[i, j] - values[i, 0])
     mean, slope, misfit = unscented.fit_line(values, root, spread)
     for i in range(len(noise)):
         for j in range(len(noise)):
             misfit[i, j] += noise[i, j]
-    return mean, slope, misfit
+    return misfit, mean, slope
 
 
 @entry
-def draw(state: Array, covariance: Array, angles: Array) -> tuple[Array, Array, float]:
-    """The sigma points as columns, the square root that they came from, and their spread."""
-    root, spread = unscented.square_root(covariance), unscented.SPREAD
-    for i in range(len(state)):
-        if angles[i]:
-            spread = min(spread, FARTHEST_TURN / math.sqrt(covariance[i, i]))
-    return unscented.sigma_points(state, root, spread).T, root, spread
+def draw(belief: Array, root: Array, columns: Array) -> float:
+    """Fill in the covariance's square root (n, n) and the sigma points (n, 2n + 1). Returns their spread."""
+    spread = unscented.SPREAD
+    for i in range(len(root)):
+        if belief[ANGLES, i]:
+            spread = min(spread, FARTHEST_TURN / math.sqrt(belief[i, i]))
+    unscented.square_root(belief[:STATE], root)
+    unscented.sigma_points(belief[STATE], root, spread, columns.T)
+    return spread
 
 
 @entry
-def predict_unscented(
-    state: Array, covariance: Array, angles: Array, noise: Array, values: Array, root: Array, spread: float
-) -> None:
-    moved, slope, noise = fit(values, angles, noise, root, spread)
-    predict_along(state, covariance, angles, moved, slope, noise)
+def predict_unscented(belief: Array, noise: Array, values: Array, root: Array, spread: float) -> None:
+    predict_along(belief, *fit(values, belief[ANGLES], noise, root, spread))
 
 
 @entry
 def update_unscented(
-    state: Array,
-    covariance: Array,
-    angles: Array,
-    measured: Array,
-    noise: Array,
-    turning: Array,
-    limit: float,
-    values: Array,
-    root: Array,
-    spread: float,
+    belief: Array, sensor: Array, measured: Array, noise: Array, values: Array, root: Array, spread: float
 ) -> float:
-    expected, slope, noise = fit(values, turning, noise, root, spread)
-    return update_along(state, covariance, angles, measured, noise, turning, limit, expected, slope)
+    return update_along(belief, sensor, measured, *fit(values, sensor, noise, root, spread))
 
 
 predict, update = entry(predict_along), entry(update_along)

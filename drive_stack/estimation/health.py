@@ -6,13 +6,14 @@ from collections.abc import Mapping
 from drive_stack.core.arrays import Array
 from drive_stack.core.state import Estimate
 from drive_stack.estimation import states as s
-from drive_stack.estimation.records import Belief, Outcome, Sensor
+from drive_stack.estimation.records import Outcome, Sensor
 
 STALE = 0.5  # s without a sample, beyond the usual time between two
 LARGEST_YAW_SIGMA = 0.1  # rad
 LARGEST_SPEED_SIGMA = 0.5  # m/s
 LARGEST_SCALE_ERROR = 0.15  # no tyre explains more
-DISPUTE = 1.0  # s of refused fixes that put a pose in doubt, if none had borne it out or the steering is refused too
+LARGEST_GAIN_ERROR = 0.6  # of the turn that the steering should give
+DISPUTE = 1.0  # s of refused fixes that put in doubt a pose which fixes have not borne out
 
 REFUSALS = {
     Outcome.INVALID: "a value or variance is not a possible number",
@@ -20,7 +21,7 @@ REFUSALS = {
     Outcome.OUTLIER: "it disagrees with the other sensors",
     Outcome.GRAVITY_MISSING: "its acceleration lacks gravity or is not in m/s², so only the gyro is used",
     Outcome.GRAVITY_NOT_UP: "gravity is not along base_link's z axis: give the mount in TF or as imu.mount",
-    Outcome.CONTRADICTED: "its acceleration is not the wheels', so only its yaw rate is used: check imu.mount",
+    Outcome.CONTRADICTED: "its acceleration is not the wheels', so only its yaw rate is used: check imu.mount, or grip",
     Outcome.NO_FIX: "the receiver has no fix",
     Outcome.NO_GEOMETRY: "set vehicle.wheelbase, and vehicle.steering_ratio for a steering_wheel joint",
     Outcome.REPEATED: "its stamp repeats an earlier one",
@@ -46,10 +47,14 @@ def why_unfit(beliefs: Array, estimate: Estimate, silence: float, max_position_s
         return "the pose jumped to fixes that it had long refused"
     if belief["gear"]["reverse"]:
         return "the vehicle seems to reverse, though its wheel speed is positive"
-    if _is_disputed(belief, Sensor.GNSS) and (not belief["confirmed"] or _is_disputed(belief, Sensor.STEERING)):
+    refusing = belief["last_outcome"][Sensor.GNSS] == Outcome.OUTLIER
+    proved = belief["confirmed"] and belief["unproved_way"] <= 0
+    if refusing and not proved and belief["now"] - belief["refused_since"][Sensor.GNSS] > DISPUTE:
         return "the fixes disagree with the pose"
     if abs(scale := belief["state"][s.WHEEL_SCALE]) > LARGEST_SCALE_ERROR:
         return f"the wheel speed is {scale:+.0%} off the other sensors: check its units, and that the wheels grip"
+    if abs(belief["state"][s.STEERING_GAIN]) > LARGEST_GAIN_ERROR:
+        return "the vehicle does not turn as it steers: check the steering's and the gyro's signs, and the ratio"
     for name, variance, limit, unit in (
         ("position", _largest_variance(world.pose_covariance), max_position_sigma, "m"),
         ("heading", world.pose_covariance[5, 5], LARGEST_YAW_SIGMA, "rad"),
@@ -58,11 +63,6 @@ def why_unfit(beliefs: Array, estimate: Estimate, silence: float, max_position_s
         if not variance <= limit**2:
             return f"the {name} is uncertain by {math.sqrt(variance):.2f} {unit}, more than {limit:g}"
     return ""
-
-
-def _is_disputed(belief: Belief, sensor: Sensor) -> bool:
-    refused = belief["last_outcome"][sensor] == Outcome.OUTLIER
-    return bool(refused and belief["now"] - belief["refused_since"][sensor] > DISPUTE)
 
 
 def _largest_variance(covariance: Array) -> float:

@@ -8,7 +8,6 @@ from drive_stack.estimation.compiled import kernel
 from drive_stack.estimation.observations import Observation, is_linear, observe
 from drive_stack.estimation.records import Belief
 from drive_stack.estimation.states import MOVING, PROCESS_NOISE, SIZE
-from drive_stack.estimation.unscented import square_root
 from drive_stack.estimation.vectors import read
 
 
@@ -19,7 +18,7 @@ def predict(belief: Belief, seconds: float) -> None:
     With the noise in the middle of the step, a new reading of a rate corrects its integral by the trapezoid rule.
     """
     state, covariance, arm = belief.state, belief.covariance, read(belief.arm, 0)
-    kalman.symmetrize(covariance)
+    kalman.symmetrize(covariance, covariance)
     if belief.unscented:
         change, misfit = ukf.advance(state, covariance, arm, seconds)
     else:
@@ -44,7 +43,7 @@ def predict(belief: Belief, seconds: float) -> None:
 def linearize(belief: Belief, what: Observation, gradient: Array) -> tuple[float, float]:
     """The mean of a scalar and the misfit of its line. The slope goes into `gradient`, which holds zeros."""
     if belief.unscented and not is_linear(what):
-        return ukf.fit(what, belief.state, square_root(belief.covariance), read(belief.arm, 0), gradient)
+        return ukf.fit(what, belief.state, belief.covariance, read(belief.arm, 0), gradient)
     return observe(what, belief.state, read(belief.arm, 0), gradient), 0.0
 
 

@@ -102,8 +102,9 @@ class Intake:
     def _mount(self, sensor: Sensor, frame: str) -> bytes:
         known = self._mounts.get(sensor)
         if known is None or known[0] != frame or known[1] != self._frames.version:
-            place, rotation, self.assumed[sensor] = mount_of(self._given[sensor], self._frames, frame)
-            packed = pack_mount(*place, *rotation.T.ravel(), not self.assumed[sensor])
+            place, rotation, assumed = mount_of(self._given[sensor], self._frames, frame)
+            self.assumed[sensor] = assumed and not place.any()
+            packed = pack_mount(*place, *rotation.T.ravel(), not assumed)
             known = self._mounts[sensor] = frame, self._frames.version, packed
         return known[2]
 
@@ -114,7 +115,7 @@ def is_a_place(fix: GnssFix) -> bool:
 
 
 def mount_of(given: Mount, frames: FrameTree, frame: str) -> tuple[Array, Array, bool]:
-    """A sensor's place (3,) and rotation (3, 3) in base_link, and whether they are only assumed to be zero.
+    """A sensor's place (3,) and rotation (3, 3) in base_link, and whether its x is only assumed to be zero.
 
     Each number that the parameters give overrides TF's.
     """
@@ -122,7 +123,7 @@ def mount_of(given: Mount, frames: FrameTree, frame: str) -> tuple[Array, Array,
     matrix = np.eye(4) if from_tf is None else from_tf
     place, rotation = np.array([given.x, given.y, given.z]), matrix[:3, :3]
     angles = np.array([given.roll, given.pitch, given.yaw] if isinstance(given, TurnedMount) else [math.nan] * 3)
-    assumed = from_tf is None and bool(np.isnan([*place, *angles]).all())
+    assumed = from_tf is None and not is_set(given.x)
     if not np.isnan(angles).all():
         of_tf = Rotation.from_matrix(rotation).as_euler("xyz")
         rotation = Rotation.from_euler("xyz", np.where(np.isnan(angles), of_tf, angles)).as_matrix()

@@ -92,11 +92,11 @@ def update_jointly(state: Array, covariance: Array, slope: Array, residual: Arra
 
 
 @kernel
-def symmetrize(covariance: Array) -> None:
-    """Updates leave P unsymmetric by rounding, which must not build up."""
+def symmetrize(covariance: Array, into: Array) -> None:
+    """Updates leave P unsymmetric by rounding, which must not build up. `into` may be P itself."""
     for i in range(len(covariance)):
-        for j in range(i):
-            covariance[i, j] = covariance[j, i] = (covariance[i, j] + covariance[j, i]) / 2
+        for j in range(i + 1):
+            into[i, j] = into[j, i] = (covariance[i, j] + covariance[j, i]) / 2
 
 
 @kernel

@@ -70,7 +70,7 @@ SAMPLE = np.dtype(
         *_numbers("value", "variance", shape=(6,)),  # their meaning is given where each sensor is fused
         *_numbers("place", shape=(3,)),  # m, in base_link
         *_numbers("axes", shape=(9,)),  # the sensor's x, y and z axes in base_link
-        *_numbers("mounted"),  # 0 if the mount is only assumed
+        *_numbers("mounted"),  # 0 if its x is only assumed
     ]
 )
 pack_reading = struct.Struct("=q13d").pack  # a SAMPLE is a packed reading followed by a packed mount
@@ -97,7 +97,7 @@ RECEIVER = np.dtype(
 AGREEMENT = np.dtype(
     [
         *_numbers("since", "speed", "lateral", "said", "felt"),
-        *((name, np.complex128) for name in ("force", "slow_force", "slow_wheels")),
+        *((name, np.complex128) for name in ("force", "tilted", "gravity", "slow_force", "slow_wheels")),
     ]
 )
 
@@ -127,6 +127,7 @@ BELIEF = np.dtype(
         *_numbers("gyro_at", "force_at", "mean_force", "recent_force", "resting_force", shape=(3,)),
         *_numbers("force_count", "recent_wheel_speed", "recent_turn_rate", "recent_acceleration"),
         *_numbers("constrained_at", "moving_at", "suspect_until"),
+        *_numbers("unproved_way"),  # m still to drive with the fixes' agreement before an initial pose is borne out
         *_numbers("odom", shape=(4,)),  # x, y, z, yaw
         *_numbers("odom_drift", shape=(2,)),  # m and rad, bounds on the standard deviations of its position and yaw
         *_numbers("innovation", "innovation_variance", "innovation_at", shape=(len(Channel),)),

@@ -14,10 +14,18 @@ POINTS = 2 * SIZE + 1
 
 
 @kernel
+def draw(state: Array, covariance: Array) -> tuple[Array, Array]:
+    """The covariance's square root, and the sigma points as rows."""
+    root, points = np.empty((SIZE, SIZE)), np.empty((POINTS, SIZE))
+    square_root(covariance, root)
+    sigma_points(state, root, SPREAD, points)
+    return root, points
+
+
+@kernel
 def advance(state: Array, covariance: Array, arm: Vector, seconds: float) -> tuple[Array, Array]:
     """x ← the mean of f(x). Returns the first MOVING rows of F − I, and the misfit of that line."""
-    root = square_root(covariance)
-    points, steps = sigma_points(state, root, SPREAD), np.empty((MOVING, POINTS))
+    (root, points), steps = draw(state, covariance), np.empty((MOVING, POINTS))
     for index in range(POINTS):
         point = points[index]
         for i in range(MOVING):
@@ -32,9 +40,9 @@ def advance(state: Array, covariance: Array, arm: Vector, seconds: float) -> tup
 
 
 @kernel
-def fit(what: Observation, state: Array, root: Array, arm: Vector, gradient: Array) -> tuple[float, float]:
-    """The mean of a scalar and the misfit of its line, whose slope goes into `gradient`. `root` is the covariance's."""
-    points, values = sigma_points(state, root, SPREAD), np.empty((1, POINTS))
+def fit(what: Observation, state: Array, covariance: Array, arm: Vector, gradient: Array) -> tuple[float, float]:
+    """The mean of a scalar and the misfit of its line, whose slope goes into `gradient`."""
+    (root, points), values = draw(state, covariance), np.empty((1, POINTS))
     for index in range(POINTS):
         values[0, index] = observe(what, points[index], arm, gradient)  # whose tangents are not used
     mean, slope, misfit = fit_line(values, root, SPREAD)

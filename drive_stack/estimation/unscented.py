@@ -22,52 +22,51 @@ DETERMINED = 1e-14  # a state with less of its variance left, given those before
 
 
 @kernel
-def square_root(covariance: Array) -> Array:
-    """The upper triangular U with P = Uᵀ U. P may be singular: a state that adds no doubt has a row of zeros."""
+def square_root(covariance: Array, root: Array) -> None:
+    """Fill in the upper triangular U with P = Uᵀ U. If P is singular, a state that adds no doubt has a zero row."""
     size = len(covariance)
-    lower, root = np.zeros((size, size)), np.zeros((size, size))
     for i in range(size):
-        for j in range(i + 1):
-            left = covariance[i, j]
-            for k in range(j):
-                left -= lower[i, k] * lower[j, k]
-            if j < i:
-                lower[i, j] = root[j, i] = left / root[j, j] if root[j, j] else 0.0
-            elif left > DETERMINED * covariance[i, i]:
-                root[i, i] = math.sqrt(left)
-    return root
+        row = root[i]
+        for j in range(size):
+            row[j] = covariance[i, j]
+        for k in range(i):
+            factor = root[k, i]
+            for j in range(size):
+                row[j] -= factor * root[k, j]
+        scale = 1.0 / math.sqrt(row[i]) if row[i] > DETERMINED * covariance[i, i] else 0.0
+        for j in range(size):
+            row[j] = row[j] * scale if j >= i else 0.0
 
 
 @kernel
-def sigma_points(state: Array, root: Array, spread: float) -> Array:
-    """(2n + 1, n): the mean, the n points ahead of it, and the n behind."""
+def sigma_points(state: Array, root: Array, spread: float, points: Array) -> None:
+    """Fill in (2n + 1, n) the mean, the n points ahead of it, and the n behind."""
     size = len(state)
-    points = np.empty((2 * size + 1, size))
     for i in range(size):
         points[0, i] = state[i]
         for j in range(size):
             points[1 + i, j] = state[j] + spread * root[i, j]
             points[1 + size + i, j] = state[j] - spread * root[i, j]
-    return points
 
 
 @kernel
 def fit_line(values: Array, root: Array, spread: float) -> tuple[Array, Array, Array]:
     """The mean (m,), the slope A (m, n) and the misfit Ω (m, m) of a function's `values` (m, 2n + 1) at the points."""
     count, size = len(values), len(root)
-    mean, slope, bends = np.empty(count), np.zeros((count, size)), np.empty((count, size))
+    mean, slope, bends = np.zeros(count), np.empty((count, size)), np.empty((count, size))
     for i in range(count):
-        shift = 0.0
-        for j in range(size - 1, -1, -1):
+        for j in range(size):
             ahead, behind = values[i, 1 + j] - values[i, 0], values[i, 1 + size + j] - values[i, 0]
-            bends[i, j] = (ahead + behind) / (2 * spread)
-            shift += bends[i, j] / spread
-            if root[j, j]:
-                rise = (ahead - behind) / (2 * spread)
-                for k in range(size):  # those up to j are still zero
-                    rise -= root[j, k] * slope[i, k]
-                slope[i, j] = rise / root[j, j]
-        mean[i] = shift
+            slope[i, j], bends[i, j] = (ahead - behind) * (0.5 / spread), (ahead + behind) * (0.5 / spread)
+        for j in range(size):
+            mean[i] += bends[i, j] * (1.0 / spread)
+    for j in range(size - 1, -1, -1):  # back substitution turns the dⱼ into A
+        inverse = 1.0 / root[j, j] if root[j, j] else 0.0
+        for i in range(count):
+            rise, known, row = slope[i, j], slope[i, j + 1 :], root[j, j + 1 :]
+            for k in range(len(row)):
+                rise -= row[k] * known[k]
+            slope[i, j] = rise * inverse
     misfit = np.dot(bends, bends.T)
     for i in range(count):
         for j in range(count):

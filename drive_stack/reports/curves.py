@@ -45,7 +45,7 @@ def _draw(figure: go.Figure, panel: Panel, cell: dict[str, int]) -> None:
     table = thinned(pd.DataFrame({"time": panel.time, "value": panel.values, "sigma": panel.sigma}, dtype=np.float32))
     if panel.sigma is not None:
         middle = 0.0 if panel.about_zero else table.value
-        low, high = middle - 2 * table.sigma, middle + 2 * table.sigma
+        low, high = (middle + side * table.sigma.fillna(0) for side in (-2, 2))  # a fill cannot have holes
         edge = {"mode": "lines", "line_width": 0, "hoverinfo": "skip"}
         figure.add_scatter(x=table.time, y=low, **edge, **cell)
         figure.add_scatter(x=table.time, y=high, fill="tonexty", fillcolor=BAND, **edge, **cell)

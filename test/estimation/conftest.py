@@ -1,11 +1,13 @@
 """Synthetic drives with known truth, and a driver that feeds them to the estimator."""
 
 from dataclasses import dataclass
+from functools import partial
 from types import SimpleNamespace
 
 import numpy as np
 import pytest
 from scipy.integrate import cumulative_trapezoid
+from scipy.ndimage import gaussian_filter1d
 from scipy.spatial.transform import Rotation
 
 from drive_stack.configuration import load_parameters
@@ -27,7 +29,7 @@ def weave(time):
 
 @dataclass
 class Drive:
-    """A car that does not slip, on level ground. Speed and curvature are numbers or functions of time."""
+    """A car on level ground. Speed and curvature are numbers or functions of time."""
 
     seconds: float = 30.0
     speed: object = 10.0
@@ -37,8 +39,13 @@ class Drive:
     noise: float = 1.0  # scales every error but the fixes'
     fix_sigma: float = 0.03  # as stated
     fix_noise: float = 1.0  # the true error over the stated
+    fix_white: float = 0.5  # the share of the fixes' variance that is new in each
+    fix_memory: float = 20.0  # s, the time constant of the rest
     gyro_drift: float = 0.0  # rad/s², of the bias
     wheel_scale: float = 1.0
+    wheel_noise: float = 0.02  # m/s
+    steering_noise: float = 2e-4  # rad
+    sliding: float = 0.0  # (m/s)/√Hz of a random speed sideways
     antenna: tuple = (0.0, 0.0, 0.0)
     imu_place: tuple = (0.0, 0.0, 0.0)
     imu_rotation: tuple = (0.0, 0.0, 0.0, 1.0)
@@ -51,7 +58,10 @@ class Drive:
         self.v, self.bend = (f(self.time) if callable(f) else 0 * self.time + f for f in (self.speed, self.curvature))
         self.rate = self.v * self.bend
         self.yaw = self.heading + cumulative_trapezoid(self.rate, self.time, initial=0)
-        self.place = cumulative_trapezoid(self.v * np.exp(1j * self.yaw), self.time, initial=0)
+        self.velocity = self.v + 0j
+        if self.sliding:
+            self.velocity += 1j * gaussian_filter1d(self._errors(self.sliding / STEP**0.5), 0.1 / STEP)
+        self.place = cumulative_trapezoid(self.velocity * np.exp(1j * self.yaw), self.time, initial=0)
         self.mounts = [
             StaticTransform("base_link", "imu", self.imu_place, self.imu_rotation),
             StaticTransform("base_link", "gnss", self.antenna, (0.0, 0.0, 0.0, 1.0)),
@@ -80,7 +90,7 @@ class Drive:
 
     def _imu(self, rows):
         swing = 1j * np.gradient(self.rate, STEP) - self.rate**2
-        level = np.gradient(self.v, STEP) + 1j * self.v * self.rate + swing * complex(*self.imu_place[:2])
+        level = np.gradient(self.velocity, STEP) + 1j * self.velocity * self.rate + swing * complex(*self.imu_place[:2])
         force = np.column_stack([level.real, level.imag, 0 * self.time + 9.81])
         turn = np.outer(self.rate + self.gyro_drift * self.time, (0, 0, 1))
         force += self._errors(0.04, 3) + self._errors(0.05, 3)[0]
@@ -90,17 +100,17 @@ class Drive:
         return [ImuSample(time, "imu", tuple(w), tuple(f)) for time, w, f in readings]
 
     def _wheel(self, rows):
-        speed = np.where(self.v == 0, 0.0, self.v * self.wheel_scale + self._errors(0.02))
+        speed = np.where(self.v == 0, 0.0, self.v * self.wheel_scale + self._errors(self.wheel_noise))
         return [WheelSample(t, "base_link", v) for t, v in np.column_stack([self.time, speed])[rows].tolist()]
 
     def _steering(self, rows):
-        angle = np.arctan(WHEELBASE * self.bend) + self._errors(2e-4) + self._errors(1e-3)[0]
+        angle = np.arctan(WHEELBASE * self.bend) + self._errors(self.steering_noise) + self._errors(1e-3)[0]
         return [SteeringSample(*pair) for pair in np.column_stack([self.time, angle])[rows].tolist()]
 
     def _gnss(self, rows):
-        """Half of the variance is new in every fix, and half wanders with a time constant of 20 s."""
-        time, kept = self.time[rows], np.exp(-STEP * EVERY["gnss"] / 20)
-        white, wander = self.random.normal(0, self.fix_noise * self.fix_sigma / 2**0.5, (2, len(time), 2)) @ (1, 1j)
+        time, kept = self.time[rows], np.exp(-STEP * EVERY["gnss"] / self.fix_memory)
+        white, wander = self.random.normal(0, self.fix_noise * self.fix_sigma, (2, len(time), 2)) @ (1, 1j)
+        white, wander = white * self.fix_white**0.5, wander * (1 - self.fix_white) ** 0.5
         for i in range(1, len(time)):
             wander[i] = kept * wander[i - 1] + np.sqrt(1 - kept**2) * wander[i]
         place = (self.place + complex(*self.antenna[:2]) * np.exp(1j * self.yaw))[rows] + white + wander
@@ -118,9 +128,9 @@ def make_estimator(mounts=(), plane=PLANE, frames=None, **parameters):
     return Estimator(p.vehicle, p.estimator, p.imu, p.gnss, p.wheel, p.steering, frames, plane)
 
 
-def follow(drive, samples=None, estimator=None):
+def follow(drive, samples=None, estimator=None, kind="ekf"):
     """Estimates at up to 10 Hz, and their errors. Points are complex, and NaN while the vehicle is not placed."""
-    estimator, estimates, fit = estimator or make_estimator(drive.mounts, drive.plane), [], []
+    estimator, estimates, fit = estimator or make_estimator(drive.mounts, drive.plane, estimator__filter=kind), [], []
     for sample in drive.samples if samples is None else samples:
         estimator.add(sample)
         due = estimates[-1].local.stamp + 0.095 if estimates else 0.0
@@ -149,10 +159,16 @@ def drive():
 
 
 @pytest.fixture
-def estimator():
-    return make_estimator
+def kind():
+    """Tests of both filters parametrize this."""
+    return "ekf"
 
 
 @pytest.fixture
-def run():
-    return follow
+def estimator(kind):
+    return partial(make_estimator, estimator__filter=kind)
+
+
+@pytest.fixture
+def run(kind):
+    return partial(follow, kind=kind)

@@ -9,6 +9,8 @@ from drive_stack.core.geodesy import MapPlane
 from drive_stack.core.planar import Pose
 from drive_stack.core.sensors import GnssFix, ImuSample, InitialPose, SteeringSample, WheelSample
 
+both_filters = pytest.mark.parametrize("kind", ["ekf", "ukf"])
+
 
 def moving_off(speed):
     return lambda time: speed * np.clip((time - 3) / 4, 0, 1)
@@ -22,6 +24,7 @@ def varying(time):
     ("sensors", "metres"),
     [("imu wheel steering gnss", 0.4), ("imu wheel gnss", 0.4), ("imu gnss", 1.5), ("wheel steering gnss", 1.0)],
 )
+@both_filters
 def test_any_subset_of_sensors_bridges_ten_seconds_without_fixes(drive, run, sensors, metres):
     route = drive(70, varying, sensors=sensors, wheel_scale=1.02)
     result = run(route, route.without_fixes(60, 71))
@@ -48,13 +51,15 @@ def test_the_wheels_turn_rate_serves_without_a_gyro(drive, run):
     assert abs(result.odom[-1] - np.interp(result.time[-1], route.time, route.place)) < 1.0
 
 
-@pytest.mark.parametrize("degrees", [1, 30, 90])
+@pytest.mark.parametrize("degrees", [1, 10, 30, 60, 90])
+@both_filters
 def test_doubt_about_the_heading_does_not_shorten_the_odometry(drive, run, degrees):
     route = drive(6.05, curvature=0.0, sensors="imu wheel")
     result = run(route, [InitialPose(0.0, Pose(), (0.01, 0.01, np.radians(degrees) ** 2)), *route.samples])
     assert abs(result.odom[-1]) == pytest.approx(10 * result.time[-1], abs=0.3)
 
 
+@both_filters
 def test_half_an_hour_of_circles_keeps_the_covariance_positive(drive, run):
     route = drive(1800, 5.0, 0.05, sensors="imu wheel")
     world = run(route, [route.initial_pose(), *route.samples[::5]]).estimates[-1].world
@@ -78,6 +83,7 @@ def test_mounts_from_parameters_override_those_from_tf(drive, run, estimator):
     assert result.details["imu.refused"] == 0
 
 
+@both_filters
 def test_base_link_is_found_under_an_offset_antenna_at_every_heading(drive, run):
     result = run(drive(40, 4.0, 0.05, noise=0.0, fix_noise=0.0, antenna=(1.5, 0.4, 1.8)))
     assert result.error[result.time > 5].max() < 0.02
@@ -115,6 +121,7 @@ def test_without_wheels_the_accelerometer_tells_the_gear(drive, run, gear):
 
 
 @pytest.mark.parametrize("sensors", ["imu wheel gnss", "imu gnss", "wheel steering gnss"])
+@both_filters
 def test_a_log_that_opens_in_a_fast_bend_is_soon_fit(drive, run, sensors):
     result = run(drive(10, 15.0, 0.015, sensors=sensors))
     assert result.fit[result.time > 5].all()
@@ -122,6 +129,7 @@ def test_a_log_that_opens_in_a_fast_bend_is_soon_fit(drive, run, sensors):
 
 
 @pytest.mark.parametrize("speed", [0.0, 10.0, 35.0])
+@both_filters
 def test_an_initial_pose_makes_it_fit_at_once(drive, run, speed):
     route = drive(3, speed, 0.0, antenna=(0.9, -0.3, 1.5))
     result = run(route, [route.initial_pose(), *route.samples])
@@ -149,6 +157,7 @@ def test_a_three_point_turn_does_not_flip_the_heading(drive, run):
 
 
 @pytest.mark.parametrize("sensors", ["imu wheel gnss", "imu gnss"])
+@both_filters
 def test_parked_on_a_slope_it_stands_still(drive, run, estimator, sensors):
     slope = tuple(Rotation.from_euler("y", 10, degrees=True).as_quat())
     route = drive(60, 0.0, sensors=sensors, imu_rotation=slope)
@@ -231,3 +240,19 @@ def test_a_steering_wheel_without_a_ratio_is_left_out_and_reported(drive, run):
     result = run(route, samples)
     assert result.fit[-1]
     assert "vehicle.steering_ratio" in result.details["steering.reasons"]
+
+
+def test_a_calibrated_scale_and_offset_apply_from_the_first_sample(drive, run, estimator):
+    route = drive(10, sensors="wheel steering", wheel_scale=1.1, heading=0.0, noise=0.0)
+    samples = [
+        each._replace(angle=each.angle + 0.02) if type(each) is SteeringSample else each for each in route.samples
+    ]
+    calibrated = estimator(wheel__scale=1.1, steering__offset=0.02)
+    result = run(route, samples, calibrated)
+    assert result.odom == pytest.approx(run(drive(10, sensors="wheel steering", noise=0.0)).odom)
+    assert (result.details["wheel_scale"], result.details["steering_offset"]) == pytest.approx((1.1, 0.02), abs=1e-3)
+
+
+def test_the_two_filters_agree_without_being_the_same(drive, run):
+    extended, unscented = (run(drive(20, varying, fix_sigma=1.0), kind=kind) for kind in ("ekf", "ukf"))
+    assert 0 < abs(extended.offset[-1] - unscented.offset[-1]) < 0.05

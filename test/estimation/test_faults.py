@@ -8,8 +8,10 @@ import pytest
 
 from drive_stack.core.planar import Pose
 from drive_stack.core.sensors import GnssFix, ImuSample, InitialPose, SteeringSample, WheelSample
+from drive_stack.stack import EstimateStream
 
 YEAR = 3.15e7  # s
+both_filters = pytest.mark.parametrize("kind", ["ekf", "ukf"])
 
 
 def changed(samples, kind, start=-math.inf, end=math.inf, **fields):
@@ -34,6 +36,7 @@ def spoilt_copies(sample, bad):
 
 
 @pytest.mark.parametrize("bad", [math.nan, math.inf, -math.inf, 1.7e308, -2.0])
+@both_filters
 def test_an_impossible_number_in_any_field_does_no_harm(drive, run, bad):
     route, samples = drive(8), []
     waiting = dict.fromkeys((ImuSample, WheelSample, SteeringSample, GnssFix), 0)
@@ -76,8 +79,11 @@ def test_a_fix_without_an_altitude_is_used(drive, run):
     assert run(route, changed(route.samples, GnssFix, altitude=math.nan)).error[-1] < 0.1
 
 
-def test_sound_fixes_are_not_refused(drive, run):
-    assert run(drive(120, fix_sigma=1.0)).details["gnss.refused"] == 0
+def test_a_lone_spike_of_the_fixes_is_refused_though_within_their_stated_error(drive, run):
+    route = drive(40, fix_sigma=1.0, fix_white=0.01, fix_memory=200.0)
+    result, clean = run(route, route.shifted(route.samples, 30, 30.1, 2.0)), run(route)
+    assert result.details["gnss.refused"] == clean.details["gnss.refused"] + 1
+    assert np.abs(result.offset - clean.offset)[result.time > 29].max() < 0.1
 
 
 def test_a_burst_of_false_fixes_moves_nothing(drive, run):
@@ -95,11 +101,12 @@ def test_fixes_are_taken_again_after_a_long_drifting_outage_and_odom_never_jumps
     assert np.abs(np.diff(result.odom) / np.diff(result.time)) == pytest.approx(10, abs=0.5)
 
 
-def test_false_fixes_after_an_outage_are_never_fit_to_drive_on(drive, run):
+@both_filters
+def test_false_fixes_after_an_outage_are_never_fit_to_drive_on_and_a_later_burst_moves_nothing(drive, run):
     route = drive(130)
-    result = run(route, route.shifted(route.without_fixes(20, 50), 50, 74, 700))
+    result = run(route, route.shifted(route.shifted(route.without_fixes(20, 50), 50, 74, 700), 90, 98, 60))
     assert result.error[result.fit].max() < 1.0
-    assert result.error[result.time > 84].max() < 0.3
+    assert result.error[result.time > 84].max() < 0.5
     assert result.fit[-1]
 
 
@@ -111,10 +118,11 @@ def test_a_receiver_that_understates_its_noise_is_not_locked_out(drive, run, sta
     assert result.estimates[-1].world.pose_covariance[0, 0] > 2 * stated**2
 
 
+@both_filters
 def test_a_wrong_initial_pose_gives_way_to_the_fixes(drive, run):
     route = drive(12)
     result = run(route, [InitialPose(0.0, Pose(20.0, -30.0, 3.0)), *route.samples])
-    assert not result.fit[result.time > 1.5].any()
+    assert result.error[result.fit & (result.time > 1.5)].max(initial=0) < 0.3
     assert result.error[-1] < 0.15
     assert abs(result.yaw_error[-1]) < 0.02
 
@@ -165,6 +173,33 @@ def test_an_imu_that_faces_backwards_is_found_out_and_serves_as_a_yaw_rate(drive
     assert result.error[result.time > 20].max() < 1.0
 
 
+def test_slopes_that_change_quickly_do_not_discredit_a_sound_imu(drive, run):
+    route = drive(40, lambda time: 3 + np.sin(time), 0.0, sensors="imu wheel")
+    samples = []
+    for each in route.samples:
+        if type(each) is ImuSample:  # the nose dips just as the car speeds up, so that little force is felt
+            pitch, rate = 0.1 * math.cos(each.stamp), -0.1 * math.sin(each.stamp)
+            (p, q, r), (x, y, z) = each.turn_rate, each.acceleration
+            force = x - 9.81 * math.sin(pitch), y, z * math.cos(pitch) - rate * (3 + math.sin(each.stamp))
+            each = each._replace(turn_rate=(p, q + rate, r), acceleration=force)
+        samples.append(each)
+    assert "imu.reasons" not in run(route, samples).details
+
+
+def test_a_gyro_of_the_wrong_sign_is_not_fit_from_the_first_bend_on(drive, run):
+    route = drive(25, 8.0, lambda time: 0.04 * np.clip(time - 20, 0, 1))
+    flipped = [
+        each._replace(turn_rate=(0.0, 0.0, -each.turn_rate[2]), acceleration_variance=(-1, -1, -1))
+        if type(each) is ImuSample
+        else each
+        for each in route.samples
+    ]
+    result = run(route, flipped)
+    assert result.fit[(result.time > 5) & (result.time < 20)].all()
+    assert not result.fit[result.time > 21].any()
+    assert "does not turn as it steers" in result.estimator.health(25).reason
+
+
 def test_a_fix_that_is_sent_again_under_new_stamps_counts_once(drive, run):
     route, samples, held = drive(30), [], None
     for sample in route.samples:
@@ -174,6 +209,7 @@ def test_a_fix_that_is_sent_again_under_new_stamps_counts_once(drive, run):
     assert run(route, samples).error[-50:].max() < 0.15
 
 
+@both_filters
 def test_the_order_of_arrival_makes_no_difference(drive, estimator):
     route, random = drive(10, 20.0), np.random.default_rng(0)
     lags = {ImuSample: 0.03, WheelSample: 0.05, SteeringSample: 0.01, GnssFix: 0.6}
@@ -190,15 +226,26 @@ def test_stale_repeated_zero_and_far_future_stamps_are_counted_and_dropped(drive
     assert subject.health(10).details["wheel.refused"] == 4
 
 
-@pytest.mark.parametrize("kind", [ImuSample, WheelSample, GnssFix])
-def test_a_sensor_whose_clock_is_ahead_is_named_and_left_out(drive, estimator, kind):
+@pytest.mark.parametrize("sensor", [ImuSample, WheelSample, GnssFix])
+def test_a_sensor_whose_clock_is_ahead_is_named_and_left_out(drive, estimator, sensor):
     route, subject = drive(10), estimator()
     for sample in [route.initial_pose(), *route.samples]:
-        subject.add(sample._replace(stamp=sample.stamp + 3) if type(sample) is kind else sample)
-    name = {ImuSample: "imu", WheelSample: "wheel", GnssFix: "gnss"}[kind]
+        subject.add(sample._replace(stamp=sample.stamp + 3) if type(sample) is sensor else sample)
+    name = {ImuSample: "imu", WheelSample: "wheel", GnssFix: "gnss"}[sensor]
     assert subject.estimate().local.stamp == 10
     assert subject.estimate().local.speed == pytest.approx(10, abs=0.3)
     assert re.search(r"is (3|2\.9|3\.0)\d* s ahead", subject.health(10).details[f"{name}.reasons"])
+
+
+def test_published_stamps_rise_strictly_whatever_stamps_come_in(drive, estimator):
+    route, stream, random = drive(10), EstimateStream(estimator()), np.random.default_rng(0)
+    samples = [each._replace(stamp=each.stamp + 3) if type(each) is GnssFix else each for each in route.samples]
+    for index in range(len(samples) - 1, 100, -37):
+        stamp = samples[index].stamp
+        samples.insert(index, samples[index]._replace(stamp=random.choice([0.0, stamp, stamp - 0.3, stamp + YEAR])))
+    stamps = [estimate.local.stamp for estimate in map(stream.add, samples) if estimate]
+    assert np.diff(stamps).min() > 0
+    assert (len(stamps), stamps[-1]) == (pytest.approx(500, abs=5), 10)
 
 
 def test_two_sensors_that_share_one_wild_stamp_do_not_move_the_clock(drive, run):

@@ -23,11 +23,13 @@ JUMP = 4.0  # standard deviations, beyond which a step of the fixes is not the v
 SMALL_JUMP = 0.15**2  # m², what a jump is allowed beside the receiver's own error
 PATIENCE = (8.5, 3.0)  # s of refusals: with a pose that fixes had borne out, and with one they had not
 OUTAGE = 15.0  # s without a fix after which the pose is no longer borne out
+HEADING_SLACK = 0.1  # rad
 HELD_SPEED = 1.0  # m/s
 SUSPECT_TIME = 30.0  # s
 UNKNOWN_PIVOT = 1.0**2  # m², where the antenna's mount is not given
-DOUBTED = (s.VX, s.GYRO_BIAS_Z, s.WHEEL_SCALE, s.STEERING_OFFSET, s.PITCH)  # what may have led the filter astray
-DOUBT = (3.0**2, 0.003**2, 0.02**2, 0.005**2, 0.02**2)
+# What may have led the filter astray, and the variance that each then gains.
+DOUBTED = (s.VX, s.GYRO_BIAS_Z, s.WHEEL_SCALE, s.STEERING_OFFSET, s.STEERING_GAIN, s.PITCH)
+DOUBT = (3.0**2, 0.003**2, 0.02**2, 0.005**2, 0.1**2, 0.02**2)
 
 
 @kernel
@@ -40,16 +42,19 @@ def fuse_fix(belief: Belief, sample: Sample) -> Outcome:
         belief.confirmed = False
     receiver.age_error(belief, stated, sample.variance[2] / stated)
     gear.watch_fixes(belief, sample, stated)
-    if belief.placed and agrees(belief, sample, stated):
-        return fuse_agreeing(belief, sample, stated)
     if not belief.placed:
         alignment.fuse_chord_speed(belief, sample, stated)
     alignment.add_pair(belief, sample, stated)
     yaw, variance = alignment.heading(belief, stated)
+    if belief.placed and belief.unproved_way > 0.0 and faces_elsewhere(belief, yaw, variance):
+        placement.lose_track(belief, s.SIZE)  # the calibration was bent to fit
+        return Outcome.OUTLIER
+    if belief.placed and agrees(belief, sample, stated):
+        return fuse_agreeing(belief, sample, stated)
     if belief.placed:
-        refused_before = belief.last_outcome[Sensor.GNSS.value] == Outcome.OUTLIER.value
-        patience = PATIENCE[0 if belief.confirmed else 1]
-        if not refused_before or belief.now - belief.refused_since[Sensor.GNSS.value] < patience:
+        if belief.last_outcome[Sensor.GNSS.value] != Outcome.OUTLIER.value:
+            return Outcome.OUTLIER
+        if belief.now - belief.refused_since[Sensor.GNSS.value] < PATIENCE[0 if belief.confirmed else 1]:
             return Outcome.OUTLIER
         give_way(belief)
     if variance < PLACING_VARIANCE:
@@ -59,6 +64,13 @@ def fuse_fix(belief: Belief, sample: Sample) -> Outcome:
         noise = white, white, vertical_noise(belief, sample)
         placement.set_position(belief, Model.FIX, read(sample.place, 0), read(sample.value, 0), noise)
     return Outcome.FUSED
+
+
+@kernel
+def faces_elsewhere(belief: Belief, yaw: float, variance: float) -> bool:
+    """Whether the fixes move another way than an operator's pose says. Only a moving vehicle's can."""
+    doubt = JUMP * math.sqrt(variance + belief.covariance[s.YAW, s.YAW])
+    return math.cos(yaw - belief.state[s.YAW]) < math.cos(min(doubt + HEADING_SLACK, math.pi))
 
 
 @kernel
@@ -135,7 +147,10 @@ def fuse_agreeing(belief: Belief, sample: Sample, stated: float) -> Outcome:
         expected, variance = inference.expect(belief, what)
         allow_jump(belief, UP, sample.value[2] - expected, variance + noise)
         inference.correct(belief, what, sample.value[2], noise)
-    belief.confirmed, belief.alignment.weight = True, 0.0
+    belief.confirmed = True
+    belief.unproved_way -= abs(belief.state[s.VX]) * belief.interval[Sensor.GNSS.value]
+    if belief.unproved_way <= 0.0:
+        belief.alignment.weight = 0.0
     return Outcome.FUSED
 
 

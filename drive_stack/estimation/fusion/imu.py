@@ -4,6 +4,7 @@ import math
 
 from drive_stack.estimation import inference
 from drive_stack.estimation.compiled import kernel
+from drive_stack.estimation.fusion.agreement import FORCE_TIME, follow_tilt
 from drive_stack.estimation.fusion.readings import follow, judge
 from drive_stack.estimation.observations import Model, Observation
 from drive_stack.estimation.records import NEVER, Belief, Channel, Outcome, Sample, Sensor, keep_innovation
@@ -19,7 +20,6 @@ ALIASING_INTERVAL = 0.06  # s
 VIBRATION_TIME = 1.0  # s
 GRAVITY_TIME = 5.0  # s over which the specific force is averaged to see where gravity lies
 STEEPEST_GRAVITY = math.cos(math.radians(45))
-FORCE_TIME = 0.25  # s
 UNKNOWN_PLACE = 1.0  # m along x, the standard deviation where the mount is not given
 RAW_BIAS = 0.005  # rad/s more for a three-axis gyro: unlike a car's own yaw sensor, it is not zeroed at rest
 
@@ -43,6 +43,7 @@ def fuse_imu(belief: Belief, sample: Sample) -> Outcome:
         verdict = fuse_axis(belief, sample, index, interval)
         if verdict != Outcome.NOT_MEASURED and outcome in (Outcome.NOT_MEASURED, Outcome.FUSED):
             outcome = verdict
+    follow_tilt(belief, interval)
     return outcome if gravity == Outcome.FUSED else gravity
 
 

@@ -9,6 +9,7 @@ from drive_stack.estimation.records import Belief, Outcome, Sample
 from drive_stack.estimation.vectors import AXES, UP, ZERO
 
 UNKNOWN = 1e6  # m² or rad², a variance that says nothing
+PROVING_WAY = 20.0  # m over which the fixes test the heading that an operator gave
 UNKNOWN_HEIGHT = 100.0**2  # m²
 
 
@@ -36,6 +37,7 @@ def set_position(belief: Belief, model: Model, place: Vector, position: Vector, 
         value, noise = (position[axis], variance[axis]) if known else (0.0, UNKNOWN_HEIGHT)
         replace(belief, s.X + axis, Observation(model, AXES[axis], place, 0.0, 0.0), value, noise)
     belief.placed, belief.confirmed, belief.alignment.weight = True, False, 0.0
+    belief.unproved_way = 0.0
 
 
 @kernel
@@ -57,5 +59,5 @@ def fuse_initial_pose(belief: Belief, sample: Sample) -> Outcome:
     set_heading(belief, value[2], variance[2])
     height = belief.state[s.Z] if belief.placed else 0.0
     set_position(belief, Model.POSITION, ZERO, (value[0], value[1], height), (variance[0], variance[1], UNKNOWN_HEIGHT))
-    belief.suspect_until = belief.now
+    belief.suspect_until, belief.unproved_way = belief.now, PROVING_WAY
     return Outcome.FUSED

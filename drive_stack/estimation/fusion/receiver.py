@@ -29,6 +29,7 @@ STATED_TIME = 10.0  # s over which the stated variance is averaged
 NEW_MODE = 16.0  # a change in the stated variance by this factor is another kind of solution, such as RTK lost
 LEARNING_RATE = (0.02, 0.25)  # for each fix: in the long run, and at first
 LARGEST_SURPRISE = 3.0
+STARTLED = 7.0  # a squared surprise, less one, that even the filter's own doubt does not explain
 SURPRISE_MEMORY = 0.6  # for each fix
 
 
@@ -84,8 +85,9 @@ def learn(belief: Belief, direction: int, innovation: float, variance: float) ->
     if direction == ACROSS:
         receiver.white = scaled(receiver.white, noisier, WHITE)
     elif abs(speed) > TIMING_SPEED:
-        # Small surprises speak against the jitter only as far as it was expected to cause them.
-        receiver.timing = scaled(receiver.timing, noisier * (1.0 if noisier > 0 else jitter_share), TIMING)
+        # Where the filter's own doubt makes up the variance, surprises of any size say little about the jitter.
+        share = min(jitter_share + receiver.white * receiver.stated / variance, 1.0)
+        receiver.timing = scaled(receiver.timing, noisier * (1.0 if excess > STARTLED else share), TIMING)
 
     wander = receiver.wander * receiver.stated
     persistence = surprise * receiver.mean_surprise[direction] * (1.0 - jitter_share)

@@ -43,16 +43,17 @@ def fuse_wheel(belief: Belief, sample: Sample) -> Outcome:
     verdict = judge(speed, sample.variance[0], LARGEST_SPEED)
     if verdict != Outcome.FUSED:
         return verdict
-    speed = with_sign(belief, speed, interval)
+    speed = with_sign(belief, speed, read(sample.place, 0), interval)
     if math.isnan(speed):  # it tells only that the vehicle moves
         belief.recent_wheel_speed = follow(belief.recent_wheel_speed, -sample.value[0], interval, WHEEL_TIME)
         return Outcome.FUSED
-    what = Observation(Model.WHEEL_SPEED, ZERO, read(sample.place, 0), belief.recent_acceleration, 0.0)
+    inertial = is_inertial(belief)
+    # An acceleration that only the wheels tell shares their noise, and would teach a lag that is not there.
+    what = Observation(Model.WHEEL_SPEED, ZERO, read(sample.place, 0), belief.recent_acceleration * inertial, 0.0)
     noise = sample.variance[0] + (SPEED_DENSITY[0] + SPEED_DENSITY[1] * abs(speed)) ** 2 / interval
     expected, variance = inference.expect(belief, what)
-    sigma, inertial = math.sqrt(variance + noise), is_inertial(belief)
     keep_innovation(belief, Channel.WHEEL_SPEED.value, speed - expected, variance + noise)
-    excess = abs(speed - expected) - GATE * sigma
+    excess = abs(speed - expected) - GATE * math.sqrt(variance + noise)
     if excess > speed_slack(belief, inertial):
         return Outcome.OUTLIER
     if excess > (SPEED_SLACK if inertial else 0.0):  # the speed takes the surprise, so that the calibration does not
