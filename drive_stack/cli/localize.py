@@ -42,7 +42,7 @@ def localize(
         gaps=[_pair(span, "--drop-gnss") for span in drop_gnss or ()],
         report=report,
     )
-    finish(job, bags, output)
+    finish(job, bags, output, also_read=[reference] if reference else [])
 
 
 def _pair(text: str, option: str) -> tuple[float, float]:

@@ -1,6 +1,6 @@
 """What the commands have in common."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -26,9 +26,10 @@ def finish(
     inputs: list[Path],
     output: Path,
     show: Callable[[Path, dict[str, Any]], None] | None = None,
+    also_read: Sequence[Path] = (),
 ) -> None:
     """Run the job over the inputs, and exit with 1 if any failed."""
     from drive_stack.fleet.batch import run_batch
 
-    if not run_batch(job, inputs, output, show):
+    if not run_batch(job, inputs, output, show, also_read):
         raise typer.Exit(1)

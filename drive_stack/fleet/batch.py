@@ -3,7 +3,7 @@
 import multiprocessing
 import os
 import traceback
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor, as_completed
 from concurrent.futures.process import BrokenProcessPool
 from pathlib import Path
@@ -16,10 +16,17 @@ from drive_stack.core.threads import use_one_thread
 from drive_stack.fleet.results import REPORT, Job, Summary, result_folder, write_result
 
 
-def run_batch(job: Job, inputs: list[Path], output: Path, show: Callable[[Path, Summary], None] | None = None) -> bool:
+def run_batch(
+    job: Job,
+    inputs: list[Path],
+    output: Path,
+    show: Callable[[Path, Summary], None] | None = None,
+    also_read: Sequence[Path] = (),
+) -> bool:
     """Write `output/<input's stem>/` for each input, and an index page for many. Says whether all succeeded.
 
-    `show` is called in this process with each input and its summary, as they finish.
+    `show` is called in this process with each input and its summary, as they finish. `also_read` are the job's other
+    input files, which no result may replace.
     """
     sources: dict[Path, Path] = {}
     for source in inputs:
@@ -30,7 +37,7 @@ def run_batch(job: Job, inputs: list[Path], output: Path, show: Callable[[Path, 
     summaries = {}
     quiet = not console.is_terminal
     for folder, summary in track(
-        _run_all(job, sources), total=len(sources), console=console, transient=True, disable=quiet
+        _run_all(job, sources, also_read), total=len(sources), console=console, transient=True, disable=quiet
     ):
         summaries[folder] = summary
         if show:
@@ -45,16 +52,16 @@ def run_batch(job: Job, inputs: list[Path], output: Path, show: Callable[[Path, 
     return not any(summary.get("failure") for summary in summaries.values())
 
 
-def _run_all(job: Job, sources: dict[Path, Path]) -> Iterator[tuple[Path, Summary]]:
+def _run_all(job: Job, sources: dict[Path, Path], also_read: Sequence[Path]) -> Iterator[tuple[Path, Summary]]:
     use_one_thread()
     workers = min(len(sources), len(os.sched_getaffinity(0)))
     if workers == 1:
-        yield from ((folder, _run_one(job, source, folder)) for folder, source in sources.items())
+        yield from ((folder, _run_one(job, source, folder, also_read)) for folder, source in sources.items())
         return
     # Spawned, because neither torch nor the progress bar's thread survives a fork.
     pool = ProcessPoolExecutor(workers, multiprocessing.get_context("spawn"))
     try:
-        futures = {pool.submit(_run_one, job, source, folder): folder for folder, source in sources.items()}
+        futures = {pool.submit(_run_one, job, source, folder, also_read): folder for folder, source in sources.items()}
         for future in as_completed(futures):
             try:
                 yield futures[future], future.result()
@@ -64,9 +71,9 @@ def _run_all(job: Job, sources: dict[Path, Path]) -> Iterator[tuple[Path, Summar
         pool.shutdown(cancel_futures=True)
 
 
-def _run_one(job: Job, source: Path, folder: Path) -> Summary:
+def _run_one(job: Job, source: Path, folder: Path, also_read: Sequence[Path]) -> Summary:
     try:
-        return write_result(job, source, folder)
+        return write_result(job, source, folder, also_read)
     except USER_ERRORS as error:
         return {"failure": describe(error).removeprefix(f"{source}: "), "written": False}
     except Exception as error:  # a fault of ours: show where, and let the other inputs go on
