@@ -22,6 +22,7 @@ QUIET_TIME = 1.5  # s
 QUIET_FORCE = 0.04  # m/s², the spread of a smoothed specific force at rest
 QUIET_TURN = 0.004  # rad/s
 STILL_SPEED = 0.3  # m/s; an IMU cannot tell rest from steady motion, so the speed must be about zero already
+JUMP_TIME = 6.0  # s
 CREEP = 0.1  # m/s
 
 
@@ -61,7 +62,8 @@ class Circumstances:
 
     @cached_property
     def jumps(self) -> Array:
-        return jumps(self.drive.channels[r.FIX], self.drive.step)
+        """m², the doubt about a fix that comes of a jump near it, since either side may be the wrong one."""
+        return self._largest(JUMP_TIME, jumps(self.drive.channels[r.FIX], self.drive.step))
 
     def stated(self, channel: str) -> Array:
         """A receiver's stated variance at every knot: that of the last fix, without its flicker."""

@@ -70,7 +70,7 @@ def wander_of(state: str, given: Circumstances, noise: Noise) -> Wander:
     is_new = np.maximum(following / stated, stated / following) > NEW_MODE
     fresh = {
         source: following * multiple * (1 - kept**2) / noise.overall[source],
-        Source.FIXED: is_new * following * multiple + (given.jumps if channel == r.FIX else 0.0),
+        Source.FIXED: is_new * following * multiple,
     }
     return Wander(stated * multiple, np.where(is_new, 0.0, kept), fresh)
 

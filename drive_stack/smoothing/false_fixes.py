@@ -18,7 +18,7 @@ DRIFT = (0.2, 2.0)  # of the distance, by which odometry may err: with and witho
 UNSEEN_ACCELERATION = 2.0  # m/s², where no wheels tell the speed
 UNSEEN_SPEED = 15.0  # m/s, the most that it adds up to
 PAUSE = 3.0  # s
-JUMP = (0.15, 8.0)  # m, and times the usual unevenness, beyond which the receiver's error has jumped
+JUMP = (0.25, 8.0)  # m, and times the usual unevenness, beyond which the receiver's error has jumped
 LOOK_BACK = 300  # runs
 HELD_SPEED = 0.2  # m/s
 LONGEST_HOLD = 2.5  # s
@@ -71,9 +71,9 @@ def false_fixes(drive: Drive, track: Array, speed: Array, turn_is_sensed: bool) 
 
 
 def jumps(fixes: Channel, step: float) -> Array:
-    """At each knot, the m² by which the next knot's fix steps aside from the way of its neighbours; mostly zero.
+    """At each knot, the m² by which its fix steps aside from the way of its neighbours; mostly zero.
 
-    Left to `noise`, a jump of decimetres would be smoothed over, at the cost of the fixes about it.
+    `noise` would not find a jump of decimetres: a smooth track can follow it with only a few fixes left off.
     """
     knots, found = np.flatnonzero(fixes.present), np.zeros(len(fixes.value))
     seconds = np.diff(knots * step + fixes.offset[knots])
@@ -82,7 +82,7 @@ def jumps(fixes: Channel, step: float) -> Array:
         regular = np.maximum.reduce([seconds[:-2], seconds[1:-1], seconds[2:]]) < 2.5 * usual
         aside = np.abs(np.diff(velocity, 2)) / 2 * seconds[1:-1] * regular
         limit = max(JUMP[0], JUMP[1] * np.quantile(aside, 0.75))
-        found[knots[2:-1] - 1] = np.where(aside > limit, aside**2, 0.0)
+        found[knots[2:-1]] = np.where(aside > limit, aside**2, 0.0)
     return found
 
 

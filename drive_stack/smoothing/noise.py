@@ -50,9 +50,9 @@ class Source(Enum):
     WHEEL = Tuning("wheel", 0.5, 1.0, 100.0, 0.5, 4.0)
     STEERING = Tuning("steering", 0.03, 1.0, 1e3, 0.0, 6.0)
     GYRO = Tuning("gyro", 0.3, 2.0, 1e4)
-    TILT_GYRO = Tuning("tilt_gyro", 1.0, 2.0, 1e4)
+    TILT_GYRO = Tuning("tilt_gyro", 1.0, 2.0, 1e4, 2.0, 4.0)
     FORCE_X = Tuning("force_x", 0.1, 2.0, 1e4, 1.0, 4.0)
-    FORCE_Y = Tuning("force_y", 1.0, 4.0, 1e4)
+    FORCE_Y = Tuning("force_y", 1.0, 4.0, 1e4, 1.0, 4.0)
     STILLNESS = Tuning("stillness", 1.0, 1.0, 1.0, 1.0, 4.0)
 
 

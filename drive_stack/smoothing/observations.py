@@ -65,9 +65,9 @@ def _fix(x: Bicycle, given: Circumstances) -> Iterator[Observation]:
     expected = place + antenna * heading.direction() + x[s.FIX_ERROR_X] + x[s.FIX_ERROR_Y] * 1j
     misfit, east = (fix.value - expected) * given.forward.conj(), given.forward.real**2
     along, across = (fix.variance.real * share + fix.variance.imag * (1 - share) for share in (east, 1 - east))
-    jitter = (TIMING_SIGMA * given.speed) ** 2
-    yield Observation(r.FIX, misfit.real, {Source.FIXED: LEAST_WHITE, Source.FIX: along, Source.FIX_TIMING: jitter})
-    yield Observation(r.FIX, misfit.imag, {Source.FIXED: LEAST_WHITE, Source.FIX: across})
+    least, jitter = LEAST_WHITE + given.jumps, (TIMING_SIGMA * given.speed) ** 2
+    yield Observation(r.FIX, misfit.real, {Source.FIXED: least, Source.FIX: along, Source.FIX_TIMING: jitter})
+    yield Observation(r.FIX, misfit.imag, {Source.FIXED: least, Source.FIX: across})
 
 
 def _altitude(x: Bicycle, given: Circumstances) -> Iterator[Observation]:
