@@ -19,10 +19,11 @@ from drive_stack.offline.smooth import doubts_of, readings_of, sensors_of
 from drive_stack.smoothing import readings as r
 from drive_stack.smoothing.calibration import Fitted, fit, given_values
 from drive_stack.smoothing.evidence import Evidence, pooled
-from drive_stack.smoothing.recording import UNSETTLED, smooth_recording
+from drive_stack.smoothing.recording import BLIND, UNSETTLED, smooth_recording
 
 SIGNALS = {"gnss": [r.FIX], "imu": [*r.GYRO, *r.FORCE], "wheel": [r.WHEEL], "steering": [r.STEERING]}
 SAME_MOUNT = 1e-3  # m or rad
+MOST_CONTRADICTED = 0.1  # of the time
 DIGITS = 5  # after the point; far finer than any drive shows
 
 
@@ -62,7 +63,10 @@ def survey(path: Path, parameters: Parameters) -> Survey:
 def survey_log(log: SensorLog, frames: FrameTree, parameters: Parameters) -> Survey:
     readings = readings_of(log, frames, parameters)
     recording = smooth_recording(readings, "rts")
-    if recording.doubts.keys() - {UNSETTLED}:
+    if BLIND in recording.doubts and len(recording.evidence) == 1:
+        raise InputError(f"{BLIND}: record a drive with turns, braking and a stop")
+    contradicted = sum(seconds for reason, seconds in recording.doubts.items() if reason not in (UNSETTLED, BLIND))
+    if contradicted > MOST_CONTRADICTED * np.ptp(recording.track["stamp"]):
         raise InputError(f"{doubts_of(recording)}: look for a wiring fault with `drive-stack inspect`")
     given = given_values(sensors_of(parameters), readings.geometry)
     absent = tuple(f"{sensor}." for sensor, names in SIGNALS.items() if not readings.signals.keys() & names)

@@ -94,8 +94,8 @@ def doubts_of(recording: Recording) -> str:
 
 def comfort(states: pd.DataFrame) -> dict[str, float]:
     """Root mean squares and peaks while the vehicle moves, in m/s², m/s³ and rad/s. Braking is against the motion."""
-    lateral_jerk = np.gradient(states.lateral_acceleration, states.stamp)
-    moving = states.assign(lateral_jerk=lateral_jerk)[states.speed.abs() > MOVING]
+    felt = states[["speed", "acceleration", "lateral_acceleration", "jerk", "steering_rate"]]
+    moving = felt.assign(lateral_jerk=np.gradient(felt.lateral_acceleration, states.stamp))[felt.speed.abs() > MOVING]
     gaining = moving.acceleration * np.sign(moving.speed)
     figures = {"peak_acceleration": gaining.max(), "peak_braking": -gaining.min()}
     for name in ("acceleration", "lateral_acceleration", "jerk", "lateral_jerk", "steering_rate"):

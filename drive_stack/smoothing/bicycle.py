@@ -6,6 +6,7 @@
 A state is a `Jet` over the knots, so each equation gives its own linearisation.
 """
 
+from collections.abc import Callable
 from functools import cached_property
 from typing import Any
 
@@ -19,6 +20,7 @@ from drive_stack.smoothing.states import PRIORS, Trajectory
 
 SPEED_CHAIN = (s.ODOMETRY, s.SPEED, s.ACCELERATION, s.JERK)  # each is the integral of the next
 STEERING_CHAIN = (s.STEERING, s.STEERING_RATE, s.STEERING_ACCELERATION)
+HeldSpeed = Callable[[float], Array | None]
 
 
 class Bicycle:
@@ -28,7 +30,7 @@ class Bicycle:
     """
 
     def __init__(
-        self, trajectory: Trajectory, geometry: Geometry, turning_speed: Array | None = None, slopes: bool = True
+        self, trajectory: Trajectory, geometry: Geometry, turning_speed: HeldSpeed | None = None, slopes: bool = True
     ) -> None:
         self.geometry, self._turning_speed = geometry, turning_speed
         self._states = {name: Jet(prior.mean, {}) for name, prior in PRIORS.items()}
@@ -47,7 +49,8 @@ class Bicycle:
 
     def turn_rate_after(self, seconds: float) -> Jet:
         """As the gyro reads it."""
-        speed = self.after(s.SPEED, seconds) if self._turning_speed is None else Jet(self._turning_speed, {})
+        held = self._turning_speed(seconds) if self._turning_speed else None
+        speed = self.after(s.SPEED, seconds) if held is None else Jet(held, {})
         angle = self.road_wheel_angle(self.after(s.STEERING, self[s.STEERING_LAG] + seconds))
         return speed * (angle.tan() / self._effective_wheelbase(speed) + self[s.PLAY])
 

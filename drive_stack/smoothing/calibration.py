@@ -117,7 +117,7 @@ def _delays(evidence: Evidence, given: Given) -> Iterator[Fitted]:
     on_clock = ["imu.delay"] if s.WHEEL_LAG in evidence else ["imu.delay", "wheel.delay"]
     on_clock = [name for name in on_clock if not math.isnan(given[name])]
     lags = {"gnss.delay": s.FIX_LAG, "wheel.delay": s.WHEEL_LAG, "steering.delay": s.STEERING_LAG}
-    findings = {name: evidence.get(lag) for name, lag in lags.items()} | {"imu.delay": None}
+    findings = {name: evidence.get(lag) for name, lag in lags.items()}
     fixes, anchors, shift = evidence.get(s.FIX_LAG), on_clock, 0.0
     if fixes and on_clock and _is_shown(fixes):
         motion, receiver = given[on_clock[0]], given["gnss.delay"]
@@ -131,5 +131,5 @@ def _delays(evidence: Evidence, given: Given) -> Iterator[Fitted]:
         if name in anchors and is_compared:
             yield Fitted(name, given[name], given[name] + shift, 0.0, "the other delays are counted from this one")
         else:
-            row = _corrected(name, given[name], findings[name])
+            row = _corrected(name, given[name], findings.get(name))
             yield row._replace(value=row.value + shift)

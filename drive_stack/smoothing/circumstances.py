@@ -23,6 +23,7 @@ QUIET_FORCE = 0.04  # m/s², the spread of a smoothed specific force at rest
 QUIET_TURN = 0.004  # rad/s
 STILL_SPEED = 0.3  # m/s; an IMU cannot tell rest from steady motion, so the speed must be about zero already
 JUMP_TIME = 6.0  # s
+GEAR_TIME = 2.0  # s
 CREEP = 0.1  # m/s
 
 
@@ -50,15 +51,15 @@ class Circumstances:
         quiet = (self._spread(r.FORCE_X) < QUIET_FORCE) & (self._spread(r.GYRO_Z) < QUIET_TURN)
         return quiet & (self._largest(QUIET_TIME, self.speed) < STILL_SPEED)
 
-    @cached_property
-    def turning_speed(self) -> Array | None:
-        """With a gyro but neither wheels nor steering, the speed in the turn rate is held.
+    def turning_speed(self, seconds: float) -> Array | None:
+        """The speed in the turn rate, so much after each knot, if it is held: with a gyro but no wheels or steering.
 
-        Else a higher speed would explain the same turning by calmer steering, and the prior would push it up.
+        Left free, the speed would rise so that calmer steering explained the same turning.
         """
         if not self.drive.has(r.GYRO_Z) or self.drive.has(r.WHEEL) or self.drive.has(r.STEERING):
             return None
-        return np.copysign(np.maximum(self.speed, CREEP), self.about[s.SPEED].value) * ~self.still
+        speed = self.about.after(s.SPEED, seconds).value
+        return np.copysign(np.maximum(np.abs(speed), CREEP), self.drive.mean_over(GEAR_TIME, speed)) * ~self.still
 
     @cached_property
     def jumps(self) -> Array:

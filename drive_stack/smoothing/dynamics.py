@@ -37,9 +37,7 @@ SLOPE_TIME = 20.0  # s for which a road keeps its slope and camber
 TILT_GYRO_DENSITY = 3e-4  # rad
 PLAY_DENSITY = (1e-4, 0.03)  # 1/m: when driving straight, and for each 1/m of curvature
 PLAY_TIME = 2.0  # s
-WANDER_RATE = 2 / 200.0  # 1/s, of the stated variance
-MULTIPATH_TIME = 25.0  # s, the shortest correlation time: an error that wanders faster than that allows is larger
-STATED_WANDER = 2 / (WANDER_RATE * MULTIPATH_TIME)  # the greatest multiple that the stated error accounts for
+WANDER_TIME = 25.0  # s, of the part of a receiver's error that a drive can show
 NEW_MODE = 4.0  # a change in the stated variance by this factor is another kind of solution, such as RTK lost
 DRIFTS = {s.DISTANCE_GAIN: Source.WHEEL_DRIFT, s.GYRO_BIAS_Z: Source.GYRO_DRIFT}
 FIX_ERRORS = {
@@ -55,24 +53,21 @@ class Shock(NamedTuple):
 
 
 class Wander(NamedTuple):
-    """A receiver's slow error along one axis: a Gauss-Markov process."""
+    """A receiver's slow error along one axis: a Gauss-Markov process, of a learnt multiple of the stated variance."""
 
     level: Any  # m², its variance
+    unseen: Any  # m², the rest of the stated variance, which changes too slowly to show
     kept: Any  # the share that is left after a step
     fresh: Variances
 
 
 def wander_of(state: str, given: Circumstances, noise: Noise) -> Wander:
     channel, part, source = FIX_ERRORS[state]
-    stated, rate = part(given.stated(channel)), WANDER_RATE * noise.overall[source]
-    multiple = max(1.0, noise.overall[source] / STATED_WANDER)
-    following, kept = np.r_[stated[1:], stated[-1]], math.exp(-given.drive.step * rate / (2 * multiple))
+    stated, multiple = part(given.stated(channel)), noise.overall[source]
+    following, kept = np.r_[stated[1:], stated[-1]], math.exp(-given.drive.step / WANDER_TIME)
     is_new = np.maximum(following / stated, stated / following) > NEW_MODE
-    fresh = {
-        source: following * multiple * (1 - kept**2) / noise.overall[source],
-        Source.FIXED: is_new * following * multiple,
-    }
-    return Wander(stated * multiple, np.where(is_new, 0.0, kept), fresh)
+    fresh = {source: following * (1 - kept**2), Source.FIXED: is_new * following * max(multiple, 1.0)}
+    return Wander(stated * multiple, stated * max(1.0 - multiple, 0.0), np.where(is_new, 0.0, kept), fresh)
 
 
 def advance(x: Bicycle, given: Circumstances, wanders: Mapping[str, Wander]) -> dict[str, Jet]:

@@ -15,6 +15,7 @@ STEPS = (0.05, 0.1, 0.2)  # s between knots: the longest that the fastest sensor
 LONGEST_SILENCE = 30.0  # s without any sample that is bridged
 SHORTEST_STRETCH = 1.0  # s; less, far from all other samples, is a stray stamp
 DROPOUT = (0.3, 3.0)  # a pause in a rate is bridged for so many seconds, or so many of its usual intervals
+MEDIAN_BEND = 6 * 0.455  # of the squared second difference of white noise, over its variance
 RATES = (*r.GYRO, *r.FORCE, r.WHEEL_TURN)
 
 
@@ -138,5 +139,9 @@ def _integrated(signal: Signal, time: Array, step: float, interval: float) -> Ch
     pauses = np.r_[0, np.cumsum(lengths > max(DROPOUT[0], DROPOUT[1] * interval))]
     covered = (width > 0.45 * step) & (pauses[before[1:] + 1] == pauses[before[:-1]])
     mean = np.divide(area, width, out=np.full(len(time), np.nan), where=covered)
-    stated = np.broadcast_to(float(signal.variance[len(since) // 2]) * interval / step, len(time))
-    return Channel(mean, stated, np.broadcast_to(0.0, len(time)), interval)
+    variance = float(signal.variance[len(since) // 2])
+    if interval > 1.5 * step and len(value) > 2:  # spread over several knots, white noise would pass for motion
+        variance = max(variance, np.median(np.diff(value, 2) ** 2) / MEDIAN_BEND)
+    return Channel(
+        mean, np.broadcast_to(variance * interval / step, len(time)), np.broadcast_to(0.0, len(time)), interval
+    )

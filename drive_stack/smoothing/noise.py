@@ -44,12 +44,12 @@ class Source(Enum):
     GYRO_DRIFT = Tuning("gyro_drift", 1.0, 1.0, 10.0)
     FIX = Tuning("fix", 1e-3, 0.3, 100.0, 0.0, 1.0, 8.0)
     FIX_TIMING = Tuning("fix_timing", 1e-3, 1.0, 400.0)
-    FIX_WANDER = Tuning("fix_wander", 0.05, 1.0, 2000.0, 0.5, 1.0, 8.0)
+    FIX_WANDER = Tuning("fix_wander", 1e-3, 0.1, 250.0, 0.5, 1.0, 8.0)
     ALTITUDE = Tuning("altitude", 1e-3, 0.3, 100.0, 0.0, 1.0, 8.0)
-    ALTITUDE_WANDER = Tuning("altitude_wander", 0.05, 1.0, 2000.0, 0.5, 1.0, 8.0)
+    ALTITUDE_WANDER = Tuning("altitude_wander", 1e-3, 0.1, 250.0, 0.5, 1.0, 8.0)
     WHEEL = Tuning("wheel", 0.5, 1.0, 100.0, 0.5, 4.0)
     STEERING = Tuning("steering", 0.03, 1.0, 1e3, 0.0, 6.0)
-    GYRO = Tuning("gyro", 0.3, 2.0, 1e4)
+    GYRO = Tuning("gyro", 0.7, 2.0, 1e4)
     TILT_GYRO = Tuning("tilt_gyro", 1.0, 2.0, 1e4, 2.0, 4.0)
     FORCE_X = Tuning("force_x", 0.1, 2.0, 1e4, 1.0, 4.0)
     FORCE_Y = Tuning("force_y", 1.0, 4.0, 1e4, 1.0, 4.0)
@@ -69,9 +69,9 @@ class Noise:
     def variance(self, usual: Variances) -> Any:
         return sum(self.local[source] * variance for source, variance in usual.items())
 
-    def distrust(self, source: Source, usual: float) -> None:
-        """Allow for more of a noise that has proved larger than the usual multiple."""
-        factor = 1.0 + UNSEEN_SHARE * max(1.0 - usual / self.overall[source], 0.0)
+    def distrust(self, source: Source) -> None:
+        """Allow for more of a noise that has proved larger than stated: its likelihood weighs only the part that is fast."""
+        factor = 1.0 + UNSEEN_SHARE * max(1.0 - 1.0 / self.overall[source], 0.0)
         self.overall[source], self.local[source] = factor * self.overall[source], factor * self.local[source]
 
     def learn(self, drive: Drive, rows: Sequence[Variances], disturbances: Disturbances) -> float:

@@ -63,25 +63,25 @@ class Problem:
     """With the circumstances of one estimate, and the noise as learnt so far."""
 
     def __init__(self, drive: Drive, estimate: Trajectory, noise: Noise, start: Start) -> None:
-        self._given, self._noise, self._knots = Circumstances(drive, estimate), noise, len(drive.time)
+        self.given, self._noise, self._knots = Circumstances(drive, estimate), noise, len(drive.time)
         self._columns = {state: column for column, state in enumerate(estimate)}
-        self._wanders = {state: wander_of(state, self._given, noise) for state in FIX_ERRORS if state in estimate}
-        self._shocks = list(shocks(list(estimate), self._given, self._wanders))
+        self.wanders = {state: wander_of(state, self.given, noise) for state in FIX_ERRORS if state in estimate}
+        self._shocks = list(shocks(list(estimate), self.given, self.wanders))
         self._reach = self._rows([shock.reach for shock in self._shocks])
         self._shock_variance = stacked([noise.variance(shock.variances) for shock in self._shocks], self._knots)
         self._start = start._replace(covariance=start.covariance.copy())
-        for state, wander in {} if start.is_filtered else self._wanders.items():
+        for state, wander in {} if start.is_filtered else self.wanders.items():
             self._start.covariance[self._columns[state], self._columns[state]] = wander.level[0]
         self.observations: list[Observation] = []  # as last linearised
 
     def linearize(self, trajectory: Trajectory) -> LinearProblem:
-        x = Bicycle(trajectory, self._given.drive.geometry, self._given.turning_speed)
-        moved = advance(x, self._given, self._wanders)
+        x = Bicycle(trajectory, self.given.drive.geometry, self.given.turning_speed)
+        moved = advance(x, self.given, self.wanders)
         later = [moved.get(state, x[state]) for state in trajectory]
         offset = stacked([jet.value for jet in later], self._knots)
         for row, values in zip(offset, trajectory.values(), strict=True):
             row[:-1] -= values[1:]
-        self.observations = [each for each in observe(x, self._given) if np.isfinite(each.misfit.value).any()]
+        self.observations = [each for each in observe(x, self.given) if np.isfinite(each.misfit.value).any()]
         target = stacked([each.misfit.value for each in self.observations], self._knots)
         variance = stacked([self._noise.variance(each.variances) for each in self.observations], self._knots)
         missing = np.isnan(target)

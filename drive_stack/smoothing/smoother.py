@@ -12,7 +12,6 @@ from drive_stack.core.arrays import Array
 from drive_stack.smoothing import states as s
 from drive_stack.smoothing.batch import solve_batch
 from drive_stack.smoothing.disturbances import smooth_disturbances
-from drive_stack.smoothing.dynamics import STATED_WANDER
 from drive_stack.smoothing.grid import Drive
 from drive_stack.smoothing.linear import LinearProblem, Solver
 from drive_stack.smoothing.noise import Noise, Source
@@ -51,7 +50,7 @@ def solve(drive: Drive, trajectory: Trajectory, start: Start, noise: Noise, solv
         if gain < SETTLED_GAIN and count >= LEARNING_ROUNDS[0]:
             break
     filtered = _stepped(about, disturbances.filtered)
-    noise.distrust(Source.FIX_WANDER, STATED_WANDER)
+    noise.distrust(Source.FIX_WANDER)
     problem = Problem(drive, trajectory, noise, start)
     for _ in range(MOST_STEPS):
         about, linear = trajectory, problem.linearize(trajectory)

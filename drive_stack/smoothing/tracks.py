@@ -14,12 +14,12 @@ from drive_stack.smoothing.jets import Jet
 from drive_stack.smoothing.smoother import Solution
 
 Columns = dict[str, Array]
-SHOWN = 2.0  # standard deviations at which a lag gets half credit
+SHOWN = 1.5  # standard deviations at which a lag gets half credit
 
 
 def track_of(drive: Drive, solution: Solution) -> Columns:
     trajectory, covariance = solution.trajectory, solution.covariance
-    x = Bicycle(trajectory, drive.geometry)
+    x = Bicycle(trajectory, drive.geometry, solution.problem.given.turning_speed)
     lag, true = x[s.FIX_LAG], x[s.DISTANCE_GAIN] + 1.0
     ratio = drive.geometry.vehicle.steering_ratio
     order, ones = list(trajectory), np.ones(len(drive.time))
@@ -45,6 +45,9 @@ def track_of(drive: Drive, solution: Solution) -> Columns:
     }
     columns = {"stamp": drive.time + shown} | {name: jet.value * ones for name, jet in quantities.items()}
     columns |= {f"sigma_{name}": sigma_of(jet, order, covariance) for name, jet in quantities.items()}
+    for name, state in (("sigma_x", s.FIX_ERROR_X), ("sigma_y", s.FIX_ERROR_Y), ("sigma_z", s.FIX_ERROR_Z)):
+        if wander := solution.problem.wanders.get(state):
+            columns[name] = np.sqrt(columns[name] ** 2 + wander.unseen)
     return columns | {
         "roll": x[s.ROLL].value * ones,
         "pitch": -x.slope.value * ones,

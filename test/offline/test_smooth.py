@@ -62,7 +62,9 @@ def test_yaw_is_from_true_east_and_a_far_origin_changes_nothing_on_the_earth(log
 @pytest.mark.parametrize("drive", [ManualDrive(5.0, speed=np.zeros_like), ManualDrive(5.0, fix_rate=0, imu_rate=0)])
 def test_a_drive_that_is_parked_or_has_no_fixes_is_written_too(drive, tmp_path):
     result = smooth_log(SensorLog(drive.measurements()), FrameTree(), load_parameters(overrides=NOMINAL))
-    assert write_smoothing(result, tmp_path, "<b>bag")["warning"] == ""
+    is_parked = drive.speed is not None
+    assert ("too little to show its heading" in write_smoothing(result, tmp_path, "<b>bag")["warning"]) == is_parked
+    assert (result.states.sigma_yaw > 1).all() == is_parked
     assert np.isfinite(pd.read_csv(tmp_path / "states.csv")[["x", "speed", "sigma_x"]]).all().all()
     assert "<b>bag" not in (tmp_path / "report.html").read_text()
 

@@ -214,3 +214,10 @@ def test_pieces_join_into_the_track_of_the_whole(smoothed, monkeypatch):
 def test_too_little_data_is_refused(smoothed):
     with pytest.raises(InputError, match="too few usable samples"):
         smoothed(without(replace(TOWN, seconds=5.0), "wheel gnss"))
+
+
+def test_a_gyro_that_contradicts_the_rest_is_named(smoothed):
+    """A car cannot turn while it is parked."""
+    turns = lambda each: isinstance(each, ImuSample) and 74 < each.stamp < 78  # noqa: E731
+    samples = [each._replace(turn_rate=(0.0, 0.0, 0.5)) if turns(each) else each for each in TOWN.measurements()]
+    assert "the turn rate does not fit" in smoothed(TOWN, samples).result.warning
