@@ -174,10 +174,14 @@ def solvers() -> pd.DataFrame:
     return table.assign(**{"times faster": table.iloc[0, 0] / table.iloc[:, 0]})
 
 
-def decode(path: Path) -> None:
+def decoding(path: Path) -> tuple[float, float]:
+    """The seconds that rosbags takes to open a bag, and to decode its messages."""
+    start = time.process_time()
     with AnyReader([path]) as bag:
+        opened = time.process_time()
         for connection, _, raw in bag.messages():
             bag.deserialize(raw, connection.msgtype)
+        return opened - start, time.process_time() - opened
 
 
 def against_decoding(path: Path, parameters: Parameters) -> dict[str, float]:
@@ -185,8 +189,8 @@ def against_decoding(path: Path, parameters: Parameters) -> dict[str, float]:
         with TemporaryDirectory() as folder:
             smooth_into(path, Path(folder), parameters, "rts", report=False)
 
-    decoding, smoothing = np.min([[seconds_of(lambda: decode(path), 1), seconds_of(job, 1)] for _ in range(3)], axis=0)
-    return {"decode s": decoding, "smooth s": smoothing, "ratio": smoothing / decoding}
+    opening, decoded, smoothed = np.min([[*decoding(path), seconds_of(job, 1)] for _ in range(3)], axis=0)
+    return {"open s": opening, "decode s": decoded, "smooth s": smoothed, "ratio": smoothed / (opening + decoded)}
 
 
 def speed() -> pd.DataFrame:

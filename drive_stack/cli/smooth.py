@@ -30,4 +30,9 @@ def smooth(
     from drive_stack.reports.smoothing import smooth_into
 
     parameters = load_parameters(params or (), overrides=given({"excerpt.start": start, "excerpt.duration": duration}))
-    finish(partial(smooth_into, parameters=parameters, method=method.value, report=report), bags, output)
+    finish(
+        partial(smooth_into, parameters=parameters, method=method.value, report=report),
+        bags,
+        output,
+        also_read=params or (),
+    )

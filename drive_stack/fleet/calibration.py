@@ -22,18 +22,15 @@ def calibrate_all(bags: list[Path], output: Path, parameters: Parameters, files:
     folders, combined = {result_folder(bag, output) for bag in bags}, output / COMBINED
     if len(folders) > 1 and combined in folders:
         raise InputError(f"{combined} is for the result of all bags together: rename the bag of that name")
-    written = {(folder / VEHICLE).resolve() for folder in (*folders, *[combined] * (len(folders) > 1))}
-    if replaced := written & {file.resolve() for file in files}:
-        raise InputError(f"a result would replace the input {replaced.pop()}: choose another output folder")
     summaries: dict[Path, Summary] = {}
     job = partial(calibrate_into, parameters=parameters, report=report)
-    succeeded = run_batch(job, bags, output, summaries.__setitem__)
+    succeeded = run_batch(job, bags, output, summaries.__setitem__, files)
     surveys = [survey_in(summary) for _, summary in sorted(summaries.items()) if not summary.get("failure")]
     if surveys:
         calibration, folder = calibration_of(surveys, parameters), combined if len(folders) > 1 else folders.pop()
         if folder == combined and len(bags) > 1:
             title = f"{len(surveys)} of {len(summaries)} drives"
-            write_result(lambda _, into: write_calibration(calibration, into, title, report), bags[0], folder)
+            write_result(lambda _, into: write_calibration(calibration, into, title, report), bags[0], folder, files)
         _show(calibration, folder / VEHICLE)
     return succeeded
 

@@ -18,8 +18,9 @@ from drive_stack.offline.drives import read_drive
 from drive_stack.offline.smooth import doubts_of, readings_of, sensors_of
 from drive_stack.smoothing import readings as r
 from drive_stack.smoothing.calibration import Fitted, fit, given_values
+from drive_stack.smoothing.doubts import BLIND, UNSETTLED
 from drive_stack.smoothing.evidence import Evidence, pooled
-from drive_stack.smoothing.recording import BLIND, UNSETTLED, smooth_recording
+from drive_stack.smoothing.recording import smooth_recording
 
 SIGNALS = {"gnss": [r.FIX], "imu": [*r.GYRO, *r.FORCE], "wheel": [r.WHEEL], "steering": [r.STEERING]}
 SAME_MOUNT = 1e-3  # m or rad

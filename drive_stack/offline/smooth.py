@@ -12,7 +12,7 @@ from drive_stack.core.frames import FrameNames, FrameTree
 from drive_stack.core.geodesy import MapPlane
 from drive_stack.core.planar import wrap
 from drive_stack.core.sensor_log import SensorLog
-from drive_stack.offline.drives import read_drive
+from drive_stack.offline.drives import Drive, read_drive
 from drive_stack.smoothing.readings import FIX, Readings, Sensors, read_log
 from drive_stack.smoothing.recording import Recording, smooth_recording
 from drive_stack.smoothing.tracks import Columns
@@ -63,7 +63,10 @@ class Smoothing(NamedTuple):
 
 def smooth(path: Path, parameters: Parameters, method: str = "rts") -> Smoothing:
     """`method` is "rts", "two-filter" or "batch". They solve the same problem, and the first is the fastest."""
-    drive = read_drive(path, parameters, finds_mount=True)
+    return smooth_drive(read_drive(path, parameters, finds_mount=True), parameters, method)
+
+
+def smooth_drive(drive: Drive, parameters: Parameters, method: str = "rts") -> Smoothing:
     result = smooth_log(drive.log, drive.frames, parameters, method)
     return result._replace(warning="; ".join(filter(None, [drive.warning, result.warning])))
 

@@ -70,7 +70,7 @@ class Noise:
         return sum(self.local[source] * variance for source, variance in usual.items())
 
     def distrust(self, source: Source) -> None:
-        """Allow for more of a noise that has proved larger than stated: its likelihood weighs only the part that is fast."""
+        """Allow for more of a noise that has proved larger than stated: the likelihood weighs only its fast part."""
         factor = 1.0 + UNSEEN_SHARE * max(1.0 - 1.0 / self.overall[source], 0.0)
         self.overall[source], self.local[source] = factor * self.overall[source], factor * self.local[source]
 

@@ -18,8 +18,9 @@ from drive_stack.smoothing.dynamics import CALM_SPEED, follows_attitude
 from drive_stack.smoothing.jets import Jet
 from drive_stack.smoothing.noise import Source, Variances
 
+STILL = "still"
 TIMING_SIGMA = 0.005  # s, the jitter of a fix's stamp
-TREND_TIME = 1.0
+TREND_TIME = 1.0  # s
 STEERING_SIGMA = 1e-4  # rad
 STILL_SPEED_DENSITY = 0.001  # (m/s)/√Hz
 USUAL_STEERING = 0.4  # rad/√Hz at rest
@@ -37,7 +38,7 @@ def observe(x: Bicycle, given: Circumstances) -> Iterator[Observation]:
     for channel, model in MODELS.items():
         if drive.has(channel):
             yield from model(x, given)
-    yield _belief("still", x[s.SPEED], given.still, {Source.STILLNESS: STILL_SPEED_DENSITY**2 / drive.step})
+    yield _belief(STILL, x[s.SPEED], given.still, {Source.STILLNESS: STILL_SPEED_DENSITY**2 / drive.step})
     usual = USUAL_STEERING / (1.0 + (given.speed / CALM_SPEED) ** 2)
     yield _belief("straight", x[s.STEERING], _unwatched(given, r.STEERING), {Source.FIXED: usual**2 / drive.step})
     unwatched = _unwatched(given, r.WHEEL) & _unwatched(given, r.FORCE_X)
@@ -81,6 +82,7 @@ def _altitude(x: Bicycle, given: Circumstances) -> Iterator[Observation]:
 
 
 def _wheel(x: Bicycle, given: Circumstances) -> Iterator[Observation]:
+    """The lag shows only through the slow part of the acceleration: faster, the tyres wind up and the body rocks."""
     drive, wheel = given.drive, given.drive.channels[r.WHEEL]
     lag = given.about[s.WHEEL_LAG].value
     trend = drive.mean_over(TREND_TIME, drive.mean_over(TREND_TIME, given.about[s.ACCELERATION].value))

@@ -10,20 +10,17 @@ from drive_stack.core.errors import InputError
 from drive_stack.core.sensors import InitialPose
 from drive_stack.smoothing import readings as r
 from drive_stack.smoothing import states as s
+from drive_stack.smoothing.doubts import BLIND, doubts_in, is_blind
 from drive_stack.smoothing.evidence import Evidence, evidence_of, of_one_drive
 from drive_stack.smoothing.first_guess import prepare
 from drive_stack.smoothing.grid import SHORTEST_STRETCH, Drive, stretches
 from drive_stack.smoothing.pieces import solve_in_pieces
 from drive_stack.smoothing.readings import Readings
-from drive_stack.smoothing.smoother import SOLVERS, Solution
+from drive_stack.smoothing.smoother import SOLVERS
 from drive_stack.smoothing.states import Trajectory
 from drive_stack.smoothing.tracks import Columns, track_of
 
 POSE = ("x", "y", "yaw", "sigma_x", "sigma_y", "sigma_yaw", "filtered_x", "filtered_y")
-CONTRADICTED = {r.GYRO_Z: ("the turn rate", 0.1), r.WHEEL: ("the wheel speed", 1.0)}  # by rad/s, and m/s
-UNSETTLED = "the solution did not settle"
-BLIND = "the vehicle moved too little to show its heading"
-SHORTEST_WAY = (0.5, 2.0)  # m, and standard deviations of a fix
 ANY_ANGLE = np.pi / np.sqrt(3)  # rad, the standard deviation of an angle that may be anything
 
 
@@ -53,16 +50,16 @@ def smooth_recording(readings: Readings, method: str, initial: InitialPose | Non
             dropped.append(drive.time[received.channels[r.FIX].present & ~kept])
         del received
         guess = _continued(drive, guess, parts[-1] if parts else None, initial)
-        found, is_blind = [], drive.has(r.FIX) and not _shows_heading(drive, guess)
+        found, blind = [], is_blind(drive, guess)
         for piece in solve_in_pieces(drive, guess, SOLVERS[method]):
             track = track_of(piece.drive, piece.solution)
             if has_fixes and not drive.has(r.FIX):
                 track |= dict.fromkeys(POSE, np.full(len(piece.drive.time), np.nan))
-            if is_blind:
+            if blind:
                 track["sigma_yaw"] = np.maximum(track["sigma_yaw"], ANY_ANGLE)
             parts += _faded(parts.pop(), track, piece.overlap) if piece.overlap else [track]
             found.append(evidence_of(piece.drive, piece.solution))
-            lasting = {BLIND: len(piece.drive.time) * drive.step} if is_blind else _doubts(piece.drive, piece.solution)
+            lasting = {BLIND: len(piece.drive.time) * drive.step} if blind else doubts_in(piece.drive, piece.solution)
             doubts.update({reason: round(seconds) for reason, seconds in lasting.items()})
             del piece  # before the next is solved
         evidence.append(of_one_drive(found))
@@ -85,27 +82,8 @@ def _continued(drive: Drive, guess: Trajectory, before: Columns | None, initial:
     return guess | {s.X: track.real, s.Y: track.imag, s.HEADING: guess[s.HEADING] + turn}
 
 
-def _shows_heading(drive: Drive, guess: Trajectory) -> bool:
-    """A linearised problem cannot tell that a heading is wholly unknown."""
-    fixes = drive.channels[r.FIX]
-    sigma = np.sqrt(np.median(fixes.variance.real[fixes.present]))
-    return bool(np.ptp(guess[s.ODOMETRY]) > SHORTEST_WAY[0] + SHORTEST_WAY[1] * sigma)
-
-
 def _faded(earlier: Columns, later: Columns, overlap: int) -> list[Columns]:
     share = np.linspace(0.0, 1.0, overlap)
     for name, values in later.items():
         values[:overlap] += (1.0 - share) * (earlier[name][-overlap:] - values[:overlap])
     return [{name: values[:-overlap] for name, values in earlier.items()}, later]
-
-
-def _doubts(drive: Drive, solution: Solution) -> dict[str, float]:
-    """For how many seconds a sensor said something quite else than the track."""
-    doubts = {} if solution.converged else {UNSETTLED: len(drive.time) * drive.step}
-    for name, misfit, _ in solution.problem.observations:
-        if name in CONTRADICTED:
-            what, largest = CONTRADICTED[name]
-            seconds = drive.step * np.sum(np.abs(drive.mean_over(1.0, np.nan_to_num(misfit.value))) > largest)
-            if seconds >= 1.0:
-                doubts[f"{what} does not fit a car with this geometry and these other sensors"] = float(seconds)
-    return doubts

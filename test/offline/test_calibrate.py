@@ -1,24 +1,25 @@
 import json
-import subprocess
+import os
 from dataclasses import replace
 
 import pytest
+import typer
 
+from drive_stack.cli.calibrate import calibrate as command
 from drive_stack.configuration import load_parameters
-from drive_stack.core.errors import InputError
-from drive_stack.fleet.calibration import calibrate_all
 from drive_stack.offline.calibrate import calibrate
 from drive_stack.simulation.manual_drive import MISCALIBRATED
 
 
-def test_the_command_goes_on_past_a_bad_bag_and_writes_a_file_for_params(tmp_path):
+def test_the_command_goes_on_past_a_bad_bag_and_writes_a_file_for_params(tmp_path, monkeypatch):
+    monkeypatch.setattr(os, "sched_getaffinity", lambda _: {0})  # workers take longer to start than to calibrate
     bags, params, output = [tmp_path / f"{name}.mcap" for name in "abc"], tmp_path / "car.yaml", tmp_path / "out"
     for seed, bag in enumerate(bags[:2]):
         replace(MISCALIBRATED, seconds=50.0, seed=seed).record(bag)
     bags[2].write_text("not a bag")
     params.write_text("/**: {ros__parameters: {vehicle: {wheelbase: 2.7, width: 1.9}, frames: {base: 'base_link'}}}")
-    done = subprocess.run(["drive-stack", "calibrate", *bags, "--params", params, "-o", output], capture_output=True)
-    assert done.returncode == 1
+    with pytest.raises(typer.Exit):
+        command(bags, output, [params])
     found, summary = load_parameters([output / "combined/vehicle.yaml"]), (output / "combined/summary.json").read_text()
     assert (found.vehicle.wheelbase, found.vehicle.width) == (2.7, 1.9)
     assert found.vehicle.steering_ratio == pytest.approx(MISCALIBRATED.steering_ratio, rel=0.01)
@@ -30,8 +31,13 @@ def test_the_command_goes_on_past_a_bad_bag_and_writes_a_file_for_params(tmp_pat
 
 
 def test_a_parameter_file_that_is_an_input_is_not_replaced(tmp_path):
-    with pytest.raises(InputError, match="would replace the input"):
-        calibrate_all([tmp_path / "a.mcap"], tmp_path, load_parameters(), [tmp_path / "a/vehicle.yaml"], False)
+    bag, given = tmp_path / "a.mcap", tmp_path / "a/vehicle.yaml"
+    replace(MISCALIBRATED, seconds=15.0).record(bag)
+    given.parent.mkdir()
+    given.write_text(text := "/**: {ros__parameters: {vehicle: {wheelbase: 2.7}}}")
+    with pytest.raises(typer.Exit):
+        command([bag], tmp_path, [given])
+    assert given.read_text() == text
 
 
 def test_a_real_highway_shows_its_late_fixes_but_not_its_steering(data):

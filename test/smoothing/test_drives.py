@@ -133,7 +133,9 @@ def test_fixes_that_a_logger_repeats_are_dropped(smoothed):
 def test_spinning_wheels_are_weighed_down(smoothed):
     spin = lambda each: isinstance(each, WheelSample) and 40 < each.stamp < 42  # noqa: E731
     samples = [each._replace(speed=each.speed + 3) if spin(each) else each for each in TOWN.measurements()]
-    assert smoothed(TOWN, cut(samples, 35, 47)).errors.position.max() < 0.3
+    run = smoothed(TOWN, cut(samples, 35, 47))
+    assert run.errors.position.max() < 0.3
+    assert "over 2 s the wheel speed does not fit" in run.result.warning
 
 
 def test_an_emergency_stop_keeps_its_peak(smoothed):
@@ -216,8 +218,8 @@ def test_too_little_data_is_refused(smoothed):
         smoothed(without(replace(TOWN, seconds=5.0), "wheel gnss"))
 
 
-def test_a_gyro_that_contradicts_the_rest_is_named(smoothed):
+def test_a_track_that_a_false_gyro_leads_astray_is_said_to_be_in_doubt(smoothed):
     """A car cannot turn while it is parked."""
     turns = lambda each: isinstance(each, ImuSample) and 74 < each.stamp < 78  # noqa: E731
     samples = [each._replace(turn_rate=(0.0, 0.0, 0.5)) if turns(each) else each for each in TOWN.measurements()]
-    assert "the turn rate does not fit" in smoothed(TOWN, samples).result.warning
+    assert "the fixes are far further from the track" in smoothed(TOWN, samples).result.warning
