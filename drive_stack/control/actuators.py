@@ -16,6 +16,7 @@ from drive_stack.core.vehicle import Vehicle
 STEP = 0.02  # s, the longest step of integration
 STALE = 0.5  # s, beyond which a sample or a state says nothing about the present
 ROLLING = 2.0  # m/s, above which the turn rate tells the steering angle
+CREEPING = 0.2  # m/s, below which drives and wheel sensors are not to be relied on
 TYRE_SLIP = 0.005  # rad for each m/s² of lateral acceleration
 TRIM_TIME = 2.0  # s
 MAX_STEERING_TRIM = 0.05  # rad
@@ -101,8 +102,7 @@ class Actuators:
         elapsed = motion.stamp - last.stamp if last else math.inf
         if last and self.engaged and 0 <= elapsed < STALE:
             expected, self._response = self._integrate(last, self._response, motion.stamp)
-            if motion.speed > ROLLING:
-                self._learn_trims(motion, expected.speed, elapsed)
+            self._learn_trims(motion, expected.speed, elapsed)
         else:  # someone else drives, so the commands tell nothing
             self._sent.clear()
             angle = self._turning_angle(motion) if motion.speed > ROLLING else self._wheel_angle(motion)
@@ -134,9 +134,11 @@ class Actuators:
         return math.atan(self.vehicle.wheelbase * motion.turn_rate[2] / motion.speed) + self.steering_trim
 
     def _learn_trims(self, motion: Motion, expected_speed: float, elapsed: float) -> None:
-        surplus = self._response.bending - self._turning_angle(motion)
-        self.steering_trim = clip(self.steering_trim + surplus * elapsed / TRIM_TIME, MAX_STEERING_TRIM)
-        self.drive_trim = clip(self.drive_trim + (expected_speed - motion.speed) / TRIM_TIME, MAX_DRIVE_TRIM)
+        if motion.speed > ROLLING:
+            surplus = self._response.bending - self._turning_angle(motion)
+            self.steering_trim = clip(self.steering_trim + surplus * elapsed / TRIM_TIME, MAX_STEERING_TRIM)
+        if min(motion.speed, expected_speed) > CREEPING:
+            self.drive_trim = clip(self.drive_trim + (expected_speed - motion.speed) / TRIM_TIME, MAX_DRIVE_TRIM)
 
     def _integrate(self, motion: Motion, response: Response, until: float) -> tuple[Kinematics, Response]:
         vehicle, pose, speed = self.vehicle, motion.pose, max(motion.speed, 0.0)

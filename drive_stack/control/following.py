@@ -1,17 +1,20 @@
 """Following a plan: its own steering and acceleration, plus feedback.
 
-    δ = δ_plan(t) − wheelbase · (e / ℓ² + 2 ζ θ / ℓ)
-    a = a_plan(t) + (v_plan(t) − v) / SPEED_TIME
+    δ = δ_plan(t) − atan(k_e e + k_θ θ)
+    a = a_plan(t) + k_v (v_plan(t) − v)
 
 t is when the command will take effect, after the dead time and the lags. The offset e, heading error θ and speed v are
-those predicted for then. Errors die out over the distance ℓ, which grows with the speed and the actuators' slowness.
+those predicted for then. The gains are the solver's, but at most k_e = wheelbase / ℓ², k_θ = 2 ζ wheelbase / ℓ and
+k_v = 1 / SPEED_TIME, and at least half of that: the solver knows of no delay, and is very stiff against a constraint.
+Errors then die out over the distance ℓ, which grows with the speed and the actuators' slowness.
 """
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
-from drive_stack.control.actuators import Actuators, clip
+from drive_stack.control.actuators import CREEPING, Actuators, clip
 from drive_stack.core.arrays import Array
 from drive_stack.core.driving import Command, Plan
 from drive_stack.core.planar import Pose, wrap
@@ -22,11 +25,24 @@ DAMPING = 0.9  # ζ
 SETTLING_TIME = 0.4  # s, of ℓ with instant actuators
 SPEED_TIME = 1.0  # s
 STRAIGHT = 1e-8  # 1/m
-STANDING = 0.05  # m/s
+STANDING = 0.005  # m/s
 STOP_NOTICE = 0.3  # s before the plan stands at which the stop is commanded
 STOPPING_BRAKE = 1.0  # m/s², the least with which the last of the speed is taken off
 HOLDING_BRAKE = 2.5  # m/s², enough for a slope of 1 in 4
 ACCELERATION_ROOM = 0.1  # m/s² that the vehicle's speed controller may add
+
+
+class Feedback(NamedTuple):
+    offset: float  # k_e, rad/m
+    heading: float  # k_θ
+    speed: float  # k_v, 1/s
+
+
+UNKNOWN_FEEDBACK = Feedback(math.nan, math.nan, math.nan)  # for a plan that the solver did not make
+
+
+def bounded(gain: float, most: float) -> float:
+    return max(gain, most / 2) if gain < most else most
 
 
 def from_arc(pose: Pose, origin: Pose, steering: float, vehicle: Vehicle) -> Pose:
@@ -39,14 +55,16 @@ def from_arc(pose: Pose, origin: Pose, steering: float, vehicle: Vehicle) -> Pos
     return Pose(turn / curvature, (1 - radii) / curvature, wrap(yaw - turn))
 
 
-def steering_feedback(error: Pose, speed: float, vehicle: Vehicle) -> float:
+def steering_feedback(error: Pose, speed: float, vehicle: Vehicle, gains: Feedback = UNKNOWN_FEEDBACK) -> float:
     """The angle to add for an `error` from the path."""
     settling = SETTLING_TIME + 2 * (vehicle.actuator_delay + vehicle.steering_lag)
     reach = max(1.5 * vehicle.wheelbase, abs(speed) * settling)
-    return -math.atan(vehicle.wheelbase * (error.y / reach**2 + 2 * DAMPING * error.yaw / reach))
+    by_offset = bounded(gains.offset, vehicle.wheelbase / reach**2)
+    by_heading = bounded(gains.heading, 2 * DAMPING * vehicle.wheelbase / reach)
+    return -math.atan(by_offset * error.y + by_heading * error.yaw)
 
 
-def follow(plan: Plan, actuators: Actuators, now: float) -> Command:
+def follow(plan: Plan, actuators: Actuators, now: float, gains: Feedback = UNKNOWN_FEEDBACK) -> Command:
     """The command to send now."""
     vehicle = actuators.vehicle
     ahead = actuators.predict(actuators.takes_effect(now))
@@ -55,16 +73,19 @@ def follow(plan: Plan, actuators: Actuators, now: float) -> Command:
         return float(np.interp(ahead.time - plan.stamp + lead, plan.time, values))
 
     steering = planned(plan.steering) + actuators.steering_trim
-    acceleration = planned(plan.acceleration) + actuators.drive_trim + (planned(plan.speed) - ahead.speed) / SPEED_TIME
+    # Downhill, the trim would keep the brake on.
+    moving_off = ahead.speed < CREEPING and planned(plan.acceleration) > 0
+    acceleration = planned(plan.acceleration) + (max(actuators.drive_trim, 0.0) if moving_off else actuators.drive_trim)
+    acceleration += bounded(gains.speed, 1 / SPEED_TIME) * (planned(plan.speed) - ahead.speed)
     on_arrival = actuators.predict(now + vehicle.actuator_delay).speed
     speed = min(on_arrival + acceleration * vehicle.speed_response, vehicle.max_speed)
-    if speed <= 0 or planned(plan.speed, STOP_NOTICE) < STANDING / 10:
-        speed, acceleration = 0.0, min(acceleration, -STOPPING_BRAKE if on_arrival > STANDING else -HOLDING_BRAKE)
+    if speed <= 0 or planned(plan.speed, STOP_NOTICE) < STANDING:
+        least = STOPPING_BRAKE - min(actuators.drive_trim, 0.0) if on_arrival > CREEPING else HOLDING_BRAKE
+        speed, acceleration = 0.0, min(acceleration, -least)
     else:
         wanted = Pose(planned(plan.x), planned(plan.y), planned(plan.yaw))
-        steering += steering_feedback(
-            from_arc(ahead.pose, wanted, planned(plan.steering), vehicle), ahead.speed, vehicle
-        )
+        error = from_arc(ahead.pose, wanted, planned(plan.steering), vehicle)
+        steering += steering_feedback(error, ahead.speed, vehicle, gains)
     limit = vehicle.max_acceleration if acceleration > 0 else vehicle.max_braking
     return Command(
         now,

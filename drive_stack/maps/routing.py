@@ -28,6 +28,7 @@ DELAY_COST = 0.01  # per metre driven before a change, so that changes come earl
 CHANGE_ROOM, CRAMPED_COST = 10.0, 100.0  # a change with less of the lane left than this costs that much more
 TURN_COST, DEAD_END_COST = 4.0, 0.5  # per rad and per lane, when there is no goal to decide the way
 ASTRAY_LENGTH = 3.0  # m by which a lane misses a target, for each rad outside its headings
+NEAR_MISS = 1.0  # m by which a lane may miss a target, if no better one can be reached
 CLIPPING = 0.6  # of the longest way through a target
 SAMPLING = 0.5  # m
 SEAM = 0.03  # m of gap between lanes that is still road
@@ -66,8 +67,10 @@ class Router:
         if anywhere := [target for target in targets if target.region is None]:
             first = min(starts, key=lambda key: starts[key][1] + self._bending(self.lanes[key], centre.yaw))
             return self._continue(Route([self.lanes[first]], anywhere[0]), onward)
-        found = self._search(starts, [(target, self._reaching(target)) for target in targets])
-        return found and self._continue(found, onward)
+        for choosy in (True, False):
+            if found := self._search(starts, [(target, self._reaching(target, choosy)) for target in targets]):
+                return self._continue(found, onward)
+        return None
 
     def _near(self, shape: shapely.Geometry, distance: float) -> list[int]:
         return [self._ids[index] for index in sorted(self._tree.query(shape, "dwithin", distance))]
@@ -85,10 +88,10 @@ class Router:
                 starts[key] = along, OFFSET_COST * self._lines[key].distance(point) ** 2 + ASKEW_COST * askew**2
         return starts
 
-    def _reaching(self, target: Target) -> dict[int, float]:
+    def _reaching(self, target: Target, choosy: bool) -> dict[int, float]:
         """The lanes that run through a target the right way, each with the distance at which it leaves it.
 
-        Lanes that only clip a region, as those of a junction do, are left out.
+        If `choosy`, only those that fit it best: not lanes that only clip a region, as those of a junction do.
         """
         region = shapely.make_valid(shapely.Polygon(target.region))
         window, passes = target.heading or (-math.pi, math.pi), {}
@@ -98,6 +101,8 @@ class Router:
             astray = np.abs(wrap(np.arctan2(*(ahead - behind).T[::-1]) - sum(window) / 2)) - np.ptp(window) / 2
             misses = shapely.distance(region, shapely.points(points)) + ASTRAY_LENGTH * np.maximum(astray, 0.0)
             passes[key] = along, misses
+        if not choosy:
+            return {key: along[miss.argmin()] for key, (along, miss) in passes.items() if miss.min() < NEAR_MISS}
         nearest = min([NEARBY / 2, *(misses.min() for _, misses in passes.values())])
         within = {key: along[misses <= nearest * 1.05] for key, (along, misses) in passes.items()}
         longest = max(map(len, within.values()), default=0)

@@ -7,6 +7,7 @@ import math
 
 import numpy as np
 
+from drive_stack.control.following import Feedback
 from drive_stack.core.arrays import Array
 from drive_stack.planning.compilation import kernel
 
@@ -15,6 +16,17 @@ STATES, CONTROLS = 6, 2
 STEP = 0.2  # s
 STEPS = 25
 TIMES = STEP * np.arange(STEPS + 1)
+
+
+def feedback_of(point: Array, gain: Array) -> Feedback:
+    """The solver's gain K (2, 6) at a point, for actuators that are told an angle and an acceleration.
+
+    Those are the ones at which K would ask for no further steering rate and jerk. A control at its bound gives NaN.
+    """
+    drive, steer = gain
+    sideways = steer[Y] * math.cos(point[YAW]) - steer[X] * math.sin(point[YAW])
+    with np.errstate(divide="ignore", invalid="ignore"):
+        return Feedback(sideways / steer[STEERING], steer[YAW] / steer[STEERING], drive[SPEED] / drive[ACCELERATION])
 
 
 @kernel

@@ -18,7 +18,7 @@ from drive_stack.planning.bicycle import (
     X,
     Y,
 )
-from drive_stack.planning.constraints import MAX_LATERAL
+from drive_stack.planning.constraints import MAX_LATERAL, lost_grip
 
 BUILD_UP = 0.3  # s in which the braking is reached
 AT_REST = 0.3  # m/s
@@ -39,7 +39,9 @@ def brake_along(start: tuple[float, ...], path: Array | None, braking: float, wh
         along = arc_length(path[:, :YAW])
         passed = (start[X] - path[0, X]) * np.cos(path[0, YAW]) + (start[Y] - path[0, Y]) * np.sin(path[0, YAW])
         points[distance > 0, STEERING] = np.interp(passed + distance[distance > 0], along, path[:, STEERING])
-    most = np.arctan(wheelbase * MAX_LATERAL / np.maximum(speed, 1.0) ** 2)
+    cornering = start[SPEED] ** 2 * abs(np.tan(start[STEERING])) / wheelbase  # a bend must still be held
+    lateral = np.maximum(MAX_LATERAL - lost_grip(braking, speed), min(cornering, MAX_LATERAL))
+    most = np.arctan(wheelbase * lateral / np.maximum(speed, 1.0) ** 2)
     points[1:, STEERING] = points[1:, STEERING].clip(-most[1:], most[1:])
     yaw = points[:, YAW] = start[YAW] + integral(np.tan(points[:, STEERING]) / wheelbase, np.diff(distance))
     points[:, X] = start[X] + integral(np.cos(yaw), np.diff(distance))

@@ -3,6 +3,8 @@
 import math
 from typing import Any
 
+import numpy as np
+
 from drive_stack.core.arrays import Array
 from drive_stack.planning.bicycle import ACCELERATION, SPEED, STEERING
 from drive_stack.planning.compilation import kernel
@@ -13,9 +15,16 @@ from drive_stack.planning.terms import Term, affine, chain, confine, of_pose, pl
 FORWARDS, DRIVE, LOCK, GRIP, STOP, EDGES = range(6)
 FIXED_SLOTS = EDGES + 6  # left and right, at the rear, the centre and the front
 MAX_LATERAL = 6.5  # m/s²
+MOST_LOST, UNSETTLING = 4.8, 2000.0  # m/s² of that, and the braking times v² at which most of it is lost
 EDGE_MARGIN = 0.2  # m
 EDGE_GRAVITY = 3.0  # where both cannot hold, an obstacle's wide margin gives way before the edge's narrow one
 ROUNDING = 0.03  # of |sin| and |cos|, whose corners would stall the solver beside a parallel car
+
+
+@kernel
+def lost_grip(braking: Any, speed: Any) -> Any:
+    """Braking unloads the rear tyres, so a fast car then turns much more than it is steered."""
+    return MOST_LOST * np.tanh(braking * speed**2 / UNSETTLING)
 
 
 @kernel
@@ -24,7 +33,13 @@ def vehicle_limits(stage: Stage, point: Array, lateral: Term, car: Car) -> None:
     confine(stage, FORWARDS, affine(variable(point, SPEED), 2.0, 0.0), 0.0, math.inf)
     confine(stage, DRIVE, variable(point, ACCELERATION), -car.max_braking, car.max_acceleration)
     confine(stage, LOCK, affine(variable(point, STEERING), 10 / car.max_steering, 0.0), -10.0, 10.0)
-    confine(stage, GRIP, lateral, -MAX_LATERAL, MAX_LATERAL)
+    braking, speed = max(-point[ACCELERATION], 0.0), point[SPEED]
+    lost = lost_grip(braking, speed)
+    slope = (MOST_LOST - lost**2 / MOST_LOST) / UNSETTLING * (braking > 0)
+    loss = chain(
+        lost, variable(point, ACCELERATION), -slope * speed**2, variable(point, SPEED), slope * 2 * braking * speed
+    )
+    confine(stage, GRIP, plus(loss, math.copysign(1.0, lateral.value), lateral), -math.inf, MAX_LATERAL)
 
 
 @kernel

@@ -24,6 +24,7 @@ BLEND = 50.0  # m over which the line crosses to another lane
 TAPER = 0.3  # the steepest that an edge closes in or opens out
 ROUTE_ROOM = 0.85  # m beside the body on a route without a map
 SPARE_ROOM = 0.3  # m
+TURNING_ROOM = 2.2  # times the room that the body sweeps, since the wheel takes time to turn
 CUSP = 2.0  # rad within a few metres, where a route doubles back and so must end
 # Across the road at one row, with offsets from the centre of the route's lane.
 SECTION = table(
@@ -105,9 +106,10 @@ def sweep(road: Array, vehicle: Vehicle) -> Array:
 def passable(road: Array, edges: Array, router: Router, vehicle: Vehicle) -> Array:
     """Edges (P, 2), tapered. Where the body needs more room, as in a junction, they widen over other lanes."""
     room, least = edges * SIGNS, vehicle.width / 2 + EDGE_MARGIN
-    rows, sides = np.nonzero(room < least + SPARE_ROOM + sweep(road, vehicle))
-    wanted = least + SPARE_ROOM + sweep(road, vehicle)[rows]
-    tried = room[rows, sides, None] + (wanted - room[rows, sides, None]) * np.linspace(0, 1, 9)
+    wanted = least + SPARE_ROOM + TURNING_ROOM * sweep(road, vehicle)
+    rows, sides = np.nonzero(room < wanted)
+    wanted = wanted[rows]
+    tried = room[rows, sides, None] + (wanted - room[rows, sides, None]) * np.linspace(0, 1, 13)
     offsets, at = tried[:, 1:] * SIGNS[sides, None], road[rows, None]
     paved = router.paved(at["x"] - offsets * at["sin"], at["y"] + offsets * at["cos"])
     room[rows, sides] = tried[np.arange(len(rows)), np.cumprod(paved, axis=1).sum(axis=1)]
@@ -209,6 +211,8 @@ def course_along(route: Route, router: Router, vehicle: Vehicle, use_oncoming: b
             )
     # The lanes' centres are smoothed along with the line, but their edges stay where they are.
     road["centres"] += leftwards(centre - line, road)
+    change = np.diff(road["centres"][:, SIDE_LANES], prepend=road["centres"][0, SIDE_LANES])
+    road["drift"] = np.cumsum(change * (np.abs(change) < TAPER * SPACING))  # a jump is the route taking another lane
     moved = leftwards(centre - np.column_stack([road["x"], road["y"]]), road)
     road["right"], road["left"] = passable(road, sections["edges"] + moved, router, vehicle).T
     passing_edges = passable(road, sections["passing_edges"] + moved, router, vehicle)

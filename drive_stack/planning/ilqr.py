@@ -6,10 +6,15 @@ over the points z_k = (x_k, u_k), k = 0 … N; the last point's controls are zer
 by an augmented Lagrangian, (max(0, λ + μ c)² − λ²) / 2μ, with λ ← max(0, λ + μ c) and a larger μ after each round.
 Second derivatives of f and c are left out.
 
+The points may form a tree, each following from its parent and with its l weighted by a probability. The controls before
+a fork then serve all the futures that grow from it.
+
 A problem is a NamedTuple like `Problem`; its methods are compiled into the solver. Call `solve` from an `entry`.
+`solver.Solver` makes one from plain functions.
 """
 
 import math
+from collections.abc import Sequence
 from enum import IntEnum
 from typing import Any, NamedTuple, Protocol
 
@@ -19,9 +24,8 @@ from numba.extending import overload_method
 
 from drive_stack.core.arrays import Array
 from drive_stack.planning.compilation import OPTIONS, kernel
-from drive_stack.planning.riccati import Sweep, backward_pass
+from drive_stack.planning.riccati import Sweep, backward_pass, is_last
 
-SUFFICIENT_FALL = 0.05  # of the promised fall in cost, for a step to be accepted
 SHORTEST_STEP = 0.01
 LEAST_DAMPING, MOST_DAMPING, DAMPING_GROWTH = 0.1, 1e6, 10.0  # ρ
 PENALTY_GROWTH = 5.0
@@ -77,6 +81,7 @@ class Settings(NamedTuple):
     penalty: float = 10.0  # μ in the first round
     cost_tolerance: float = 1e-7  # of the promised fall, relative to 1 + the cost
     constraint_tolerance: float = 1e-4
+    sufficient_fall: float = 0.4  # of the promised fall, for a step to be taken; lower it for costs with kinks
 
 
 class Score(NamedTuple):
@@ -92,6 +97,26 @@ class Result(NamedTuple):
     iterations: int
 
 
+class Tree(NamedTuple):
+    """Futures that begin alike. The first N + 1 points are the first future; each other adds those after the fork."""
+
+    parents: Array  # (P,)
+    weights: Array  # (P,)
+    steps: Array  # (P,) the step that each point is at
+    futures: Array  # (F, N + 1) each future's points
+
+    @classmethod
+    def forking(cls, steps: int, shared: int, probabilities: Sequence[float]) -> "Tree":
+        """The first `shared` controls, and so the states up to that step, are the same in every future."""
+        step, future = np.meshgrid(np.arange(steps + 1), np.arange(len(probabilities)))
+        own = step >= shared
+        futures = step + own * future * (steps + 1 - shared)
+        kept = own | (future == 0)
+        weights = np.where(own, np.asarray(probabilities, float)[future], 1.0)
+        parents = np.insert(futures[:, :-1], 0, -1, axis=1)
+        return cls(parents[kept], weights[kept], step[kept], futures)
+
+
 class Workspace(NamedTuple):
     """All the memory of a solve. The controls in `points` are its first guess; the solution replaces them."""
 
@@ -103,31 +128,41 @@ class Workspace(NamedTuple):
     multipliers: Array  # (N + 1, C) λ
     normals: Array
     sweep: Sweep  # its gains are the feedback about the solution
+    parents: Array  # (N + 1,) the point that each follows from; a first child comes right after its parent
+    weights: Array  # (N + 1,) of each point's cost
 
     @classmethod
     def sized(cls, steps: int, n: int, m: int, constraints: int = 0) -> "Workspace":
-        points, slots = (steps + 1, n + m), (steps + 1, constraints)
+        """For a single future."""
+        return cls.branching(Tree.forking(steps, steps, [1.0]), n, m, constraints)
+
+    @classmethod
+    def branching(cls, tree: Tree, n: int, m: int, constraints: int = 0) -> "Workspace":
+        count = len(tree.parents)
+        points, slots = (count, n + m), (count, constraints)
         shapes = points, points, points, (*points, n + m), slots, slots, (constraints, n + m)
-        return cls._make([*map(np.zeros, shapes), Sweep.sized(steps, n, m)])
+        return cls._make([*map(np.zeros, shapes), Sweep.sized(count - 1, n, m), tree.parents, tree.weights])
 
 
 @kernel
-def rollout(problem: Problem, points: Array, sweep: Sweep, length: float, trial: Array) -> None:
+def rollout(problem: Problem, points: Array, work: Workspace, length: float, trial: Array) -> None:
     """Simulate u = ū + α k + K (x − x̄), clipped to the box. A length α of 0 plays the controls as they are."""
-    n, m, last = len(problem.start), len(problem.lower), len(points) - 1
+    n, m, sweep = len(problem.start), len(problem.lower), work.sweep
     for i in range(n):
         trial[0, i] = problem.start[i]
-    for step in range(last):
+    for step in range(len(points)):
+        if step:
+            problem.advance(work.parents[step], trial[work.parents[step]], trial[step])
         for i in range(m):
+            if is_last(work.parents, step):
+                trial[step, n + i] = 0.0
+                continue
             control = points[step, n + i]
             if length > 0:
                 control += length * sweep.feedforward[step, i]
                 for j in range(n):
                     control += sweep.gains[step, i, j] * (trial[step, j] - points[step, j])
             trial[step, n + i] = min(max(control, problem.lower[i]), problem.upper[i])
-        problem.advance(step, trial[step], trial[step + 1])
-    for i in range(m):
-        trial[last, n + i] = 0.0
 
 
 @kernel
@@ -152,7 +187,12 @@ def quadratize(problem: Problem, points: Array, penalty: float, work: Workspace)
     cost = augmentation = violation = 0.0
     for step in range(len(points)):
         stage = Stage(work.gradient[step], work.hessian[step], work.values[step], work.normals)
-        cost += problem.assess(step, points[step], stage)
+        weight = work.weights[step]
+        cost += weight * problem.assess(step, points[step], stage)
+        for i in range(size if weight != 1 else 0):
+            stage.gradient[i] *= weight
+            for j in range(size):
+                stage.hessian[i, j] *= weight
         for slot in range(len(stage.values)):
             multiplier = work.multipliers[step, slot]
             force = multiplier + penalty * stage.values[slot]
@@ -175,15 +215,15 @@ def descend(problem: Problem, penalty: float, settings: Settings, work: Workspac
     for iteration in range(settings.iterations):
         if damping > MOST_DAMPING or not math.isfinite(score.merit):
             return score, False, iteration
-        promised = backward_pass(problem, work.points, work.gradient, work.hessian, damping, work.sweep)
+        promised = backward_pass(problem, damping, work)
         # Damping shrinks the promise, so it must not pass for convergence.
         if promised * (1 + damping) < settings.cost_tolerance * (1 + abs(score.merit)):
             return score, True, iteration
         length = 1.0 if promised > 0 else 0.0
         while length > SHORTEST_STEP:
-            rollout(problem, work.points, work.sweep, length, work.trial)
+            rollout(problem, work.points, work, length, work.trial)
             tried = quadratize(problem, work.trial, penalty, work)
-            if score.merit - tried.merit > SUFFICIENT_FALL * length * promised:
+            if score.merit - tried.merit > settings.sufficient_fall * length * promised:
                 copy(work.trial, work.points)
                 score, damping = tried, damping / DAMPING_GROWTH if damping > LEAST_DAMPING else 0.0
                 break
@@ -198,7 +238,13 @@ def descend(problem: Problem, penalty: float, settings: Settings, work: Workspac
 def solve(problem: Problem, settings: Settings, work: Workspace) -> Result:
     """Improve the controls in `work.points`, and fill in their states."""
     fill(work.multipliers, 0.0)
-    rollout(problem, work.points, work.sweep, 0.0, work.points)
+    return resume(problem, settings, work)
+
+
+@kernel
+def resume(problem: Problem, settings: Settings, work: Workspace) -> Result:
+    """Solve from the workspace's multipliers as well as its controls."""
+    rollout(problem, work.points, work, 0.0, work.points)
     penalty, iterations = settings.penalty, 0
     score, status = Score(math.nan, math.nan, math.nan), Status.NOT_FINITE
     for _ in range(settings.rounds):

@@ -9,7 +9,7 @@ from drive_stack.planning.constraints import EDGE_MARGIN
 from drive_stack.planning.course import SIGNS
 from drive_stack.planning.navigation import View
 from drive_stack.planning.scene import CLOSED, LANES, SIDE_LANES, SPACING, Car
-from drive_stack.planning.traffic import STANDING, Traffic
+from drive_stack.planning.traffic import SAME_WAY, STANDING, Traffic
 
 TOLL = 3.5  # for each lane between a lane and the route's
 URGENT_TOLL, URGENT_TIME = 25.0, 15.0  # what it has risen by at the goal, and over how many seconds
@@ -26,7 +26,7 @@ def to_pass(view: View, traffic: Traffic, speed: float, car: Car) -> int | None:
     """The mode that holds the car up in the route's lane, unless it is the tail of a queue."""
     distance = traffic.station[:, 0] - view.station
     in_lane = np.abs(traffic.offset[:, 0]) < traffic.breadth[:, 0] + car.half_width + PASSING_ROOM
-    ahead = traffic.modes.likeliest & in_lane & (distance > -car.half_length) & (traffic.pace[:, 0] > -STANDING)
+    ahead = traffic.modes.expected & in_lane & (distance > -car.half_length) & (traffic.pace[:, 0] > -STANDING)
     nearest = distance.min(where=ahead, initial=math.inf)
     queued = ahead & (distance > nearest + car.half_length) & (distance < nearest + RETURN_ROOM)
     if nearest > NOTICE + NOTICE_TIME * speed or queued.any():
@@ -42,11 +42,18 @@ def has_oncoming_lane(view: View, traffic: Traffic, slow: int | None) -> bool:
     return bool(view.course.oncoming[view.row_at(station) : view.row_at(station + RETURN_ROOM) + 1].any(axis=1).all())
 
 
+def is_worth_passing(traffic: Traffic, slow: int) -> bool:
+    """A vehicle that stands, or someone who walks or cycles along the road: neither will speed up as a queue does."""
+    if traffic.modes.vulnerable[slow]:
+        return bool(traffic.pace[slow].min() > STANDING and traffic.alignment[slow].min() > SAME_WAY)
+    return bool(traffic.pace[slow].max() < STANDING)
+
+
 def is_opposed(view: View, traffic: Traffic, speed: float) -> bool:
     """Whether someone who comes the other way could be met while passing."""
     course, station, offset, pace = view.course, traffic.station[:, 0], traffic.offset[:, 0], traffic.pace[:, 0]
     right, left = course.passing_edges[np.clip(station // SPACING, 0, len(course.road) - 1).astype(int)].T
-    met = traffic.modes.likeliest & (pace < -STANDING) & (offset > right) & (offset < left) & (station > view.station)
+    met = traffic.modes.expected & (pace < -STANDING) & (offset > right) & (offset < left) & (station > view.station)
     return bool((met & (station - view.station < (max(speed, PASSING_SPEED) - pace) * PASSING_TIME)).any())
 
 
@@ -75,9 +82,9 @@ def open_lanes(view: View, traffic: Traffic, speed: float, yaw: float, goal_time
             course.oncoming, tolls - toll + (ONCOMING_TOLL if passing else RETURN_TOLL), road["tolls"]
         )
         road["right"], road["left"] = course.passing_edges.T
-    # From rest, the gain of pulling out lies beyond the horizon.
-    if slow is not None and traffic.pace[slow].max() < STANDING and not traffic.modes.vulnerable[slow]:
-        before = view.row_at(traffic.station[slow, 0])
+    # At a crawl, the gain of pulling out lies beyond the horizon.
+    if slow is not None and is_worth_passing(traffic, slow):
+        before = view.row_at(traffic.station[slow, -1])
         road["tolls"][:before, SIDE_LANES] += BLOCKED_TOLL * max(0.0, 1 - speed / PULLED_OUT)
     widen_edges(view, reach, car)
 

@@ -9,6 +9,7 @@ from drive_stack.core.traffic import AgentClass, Forecasts
 from drive_stack.planning.bicycle import TIMES
 
 NEGLIGIBLE = 0.03  # a mode's probability, below which it is left out
+COMPARED_POINTS = 4
 UNKNOWN_SIZE = (4.5, 1.9)  # m
 FARTHEST = 1e9  # m; a coordinate beyond this is not a number either
 
@@ -22,7 +23,8 @@ class Modes(NamedTuple):
     correlation: Array  # (K, T)
     half_size: Array  # (K, 2)
     probability: Array  # (K,)
-    likeliest: Array  # (K,) whether it is its agent's
+    agent: Array  # (K,) whose it is
+    expected: Array  # (K,) whether it stands for its agent in the expected future
     vulnerable: Array  # (K,)
     complete: bool  # False if there is an agent of which no position at all is known
 
@@ -39,6 +41,17 @@ def mended(position: Array, known: Array) -> Array:
     return position
 
 
+def central(position: Array, probability: Array) -> Array:
+    """Marks (N, M) the mode of each agent that is nearest on average to the others, from positions (N, M, T).
+
+    That is the likeliest if it has over half of the probability. Among several that are alike it changes less often.
+    """
+    path = position[..., :: max(1, position.shape[-1] // COMPARED_POINTS)]
+    error = (np.abs(path[:, :, None] - path[:, None]).sum(axis=-1) * probability[:, None]).sum(axis=-1)
+    error = np.where(probability > 0, error, np.inf)
+    return (np.arange(error.shape[1]) == error.argmin(axis=1)[:, None]) & (probability > 0)
+
+
 def sample(forecasts: Forecasts, delay: float) -> Modes:
     """The modes that count, for a plan that starts `delay` after the forecasts. Past their end they go straight on."""
     position = as_complex(forecasts.position)
@@ -46,8 +59,8 @@ def sample(forecasts: Forecasts, delay: float) -> Modes:
     usable = known.any(axis=-1)
     probability = np.where(np.isfinite(forecasts.probability), forecasts.probability, 1.0).clip(1e-6, 1) * usable
     probability /= probability.sum(axis=1, keepdims=True).clip(1e-9)
-    likeliest = probability == probability.max(axis=1, keepdims=True, initial=0.0)
-    chosen = np.nonzero(usable & (likeliest | (probability >= NEGLIGIBLE)))
+    expected = central(np.where(known, position, 0.0), probability)
+    chosen = np.nonzero(expected | (probability >= NEGLIGIBLE))
 
     count = len(forecasts.time)
     steps = (TIMES + delay) / (forecasts.time[1] if count > 1 and forecasts.time[1] > 0 else np.inf)
@@ -66,6 +79,5 @@ def sample(forecasts: Forecasts, delay: float) -> Modes:
     classes = forecasts.classes[chosen[0]]
     vulnerable = (classes == AgentClass.PEDESTRIAN) | (classes == AgentClass.CYCLIST)
     complete = bool(usable.any(axis=1).all())
-    return Modes(
-        position, yaw, sigma, correlation, size / 2, probability[chosen], likeliest[chosen], vulnerable, complete
-    )
+    whose = probability[chosen], chosen[0], expected[chosen], vulnerable
+    return Modes(position, yaw, sigma, correlation, size / 2, *whose, complete)

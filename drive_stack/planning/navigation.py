@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 import shapely
+from scipy.ndimage import maximum_filter1d
 
 from drive_stack.core.arrays import Array
 from drive_stack.core.goal import Goal, Target, Window
@@ -12,7 +13,7 @@ from drive_stack.core.planar import Pose, wrap
 from drive_stack.core.polylines import arc_length
 from drive_stack.core.vehicle import Vehicle
 from drive_stack.maps.lane_map import LaneMap
-from drive_stack.maps.routing import ALIGNED, NEARBY, Router
+from drive_stack.maps.routing import ALIGNED, NEARBY, Route, Router
 from drive_stack.planning.course import Course, before_cusp, course_along, course_through
 from drive_stack.planning.scene import SPACING, places_along, row_at
 
@@ -22,7 +23,10 @@ RELOCATED = 5.0  # m of correction beyond which the car is somewhere else, and i
 ASTRAY = 5.0  # m outside the edges, likewise
 BEHIND = 40.0  # m of road kept behind the car
 SIGHT_TIME, LEAST_SIGHT = 8.0, 100.0  # s and m of road ahead
+LEG = 500.0  # m of a route that are laid out at a time, beyond the sight
+TIMED_SIGHT = 4000.0  # m within which a goal with a time sets the pace
 RETRY_TIME = 1.0  # s between searches for a route
+LIMIT_REACH = 15.0  # m before and after within which a track's highest limit counts, so that its stops are not copied
 ENDLESS = (-math.inf, math.inf)
 NO_TASK = "a goal or a route"
 
@@ -33,6 +37,13 @@ class Destination(NamedTuple):
     target: Target = Target()
     stations: Window = ENDLESS
     offsets: Window = ENDLESS
+
+
+class Track(NamedTuple):
+    """A way to drive without a map."""
+
+    points: Array  # (N, 2) for the body's centre
+    limits: Array  # (N,) m/s, or ∞
 
 
 class View(NamedTuple):
@@ -76,6 +87,17 @@ def destination_on(course: Course, target: Target) -> Destination:
     return Destination(target, (rows[first] * SPACING, rows[last] * SPACING), (inside[0], inside[-1]))
 
 
+def first_leg(route: Route, length: float) -> Route:
+    """The beginning of a long route, so that laying it out does not hold up a cycle. A timed goal needs all of it."""
+    if route.target.time is None:
+        driven = 0.0
+        for index, lane in enumerate(route.lanes[1 : route.arrival], 1):
+            driven += arc_length(lane.centre)[-1]
+            if driven > length:
+                return Route(route.lanes[: index + 1], Target())
+    return route
+
+
 def misfit(road: Array, centre: Pose) -> Array:
     """The distance to each row, made too large to accept where the row runs another way."""
     askew = np.abs(wrap(road["heading"] - centre.yaw)) > ALIGNED
@@ -93,15 +115,15 @@ class Navigator:
         self.waiting_for = NO_TASK
         self._vehicle, self._use_oncoming = vehicle, use_oncoming
         self._router = Router(lane_map) if lane_map else None
-        self._task: Goal | Array | None = None
+        self._task: Goal | Track | None = None
         self._odom_from_map: Pose | None = None
         self._course: Course | None = None
         self._destination = Destination()
         self._row = 0
         self._searched_at = -math.inf
 
-    def assign(self, task: Goal | Array | None) -> None:
-        """Head for a goal, or along points (N, 2)."""
+    def assign(self, task: Goal | Track | None) -> None:
+        """Head for a goal, or along a track."""
         self._task, self._course, self._searched_at = task, None, -math.inf
 
     def reroute(self) -> None:
@@ -137,7 +159,7 @@ class Navigator:
             return None
         station, offset = self._advance(self._course, placed)
         first = max(0, self._row - row_at(BEHIND))
-        end = max(station + sight, min(self._destination.stations[1], station + 10 * sight) if self._timed else 0.0)
+        end = max(station + sight, min(self._destination.stations[1], station + TIMED_SIGHT) if self._timed else 0.0)
         course = self._course.cut(first, max(row_at(end), self._row) + 2)
         road, turn = course.road, self._odom_from_map.yaw
         turn += math.tau * round((centre.yaw - turn - road["heading"][self._row - first]) / math.tau)
@@ -171,11 +193,12 @@ class Navigator:
 
     def _find_course(self, placed: Pose, onward: float) -> None:
         self._course = None
-        if isinstance(self._task, np.ndarray):
-            self._take_points(self._task, placed)
+        if isinstance(self._task, Track):
+            self._take_track(self._task, placed)
         elif self._task is None or self._router is None:
             self.waiting_for = "a map to find the goal on, or a route"
         elif route := self._router.route(placed, self._task.targets, onward):
+            route = first_leg(route, LEG + onward)
             self._course = course_along(route, self._router, self._vehicle, self._use_oncoming)
             self._destination = destination_on(self._course, route.target)
             first_lane = row_at(arc_length(route.lanes[0].centre)[-1]) + 1
@@ -183,11 +206,14 @@ class Navigator:
         else:
             self.waiting_for = "a goal that the lanes lead to from here"
 
-    def _take_points(self, points: Array, placed: Pose) -> None:
+    def _take_track(self, track: Track, placed: Pose) -> None:
+        points, limits = track
         if not np.ptp(points, axis=0).any():  # one point is a place to drive straight to
             points = np.array([placed[:2], points[0]])
-        points = before_cusp(points)
+        along, points = arc_length(track.points), before_cusp(points)
         course, length = course_through(points, self._vehicle), arc_length(points)[-1]
+        nearest = np.searchsorted(along, SPACING * np.arange(len(course.road))).clip(max=len(along) - 1)
+        course.road["top_speed"] = maximum_filter1d(limits[nearest], 2 * row_at(LIMIT_REACH) + 1)
         self._row = nearest_row(course.road, placed)
         self._destination = Destination(Target(speed=(0.0, 0.0)), (length, length))
         if misfit(course.road[self._row], placed) < NEARBY:

@@ -17,14 +17,15 @@ from drive_stack.planning.scene import SCHEDULE, SPACING
 
 STATION, SPEED = 0, 1  # a profile's columns
 ACCELERATION, BRAKING = 1.8, 1.6  # m/s², at ease
-HURRIED_BEND, HURRIED_DRIVE = 3.8, 0.9  # m/s² and a share of the vehicle's, when the goal would otherwise be missed
+HURRIED_BEND, HASTE = 3.8, 3.0  # m/s², and the weight of the speed, when the goal would otherwise be missed
+SPARE_TIME = 3.0  # s in hand for a goal, from which there is no haste
 BEND_ALLOWANCE = 1.0  # m/s² by which a bend may be taken faster than is aimed for
 EASING = 1.0  # m/s², with which a car that is over the limit must at least come down to it
 STEERING_RATE_SHARE, WINDING_LENGTH, CRAWL = 0.8, 7, 2.0  # of the vehicle's, over so many rows, but at least m/s
 END_GAP = 0.3  # m between the bumper and the end of the road
 STOP_ROOM, BRAKE_DELAY = 0.3, 0.4  # m by which a stop may be overrun, and s before the brakes bite
 OUT_OF_REACH = 8.0  # m short of the goal, beyond which its offset and heading would only mislead
-LOOK_AHEAD, LONGEST_WAIT = 20.0, 120.0  # s; how far a goal without a time, and one with, can set the pace
+LOOK_AHEAD, LONGEST_WAIT = 20.0, 300.0  # s; how far a goal without a time, and one with, can set the pace
 
 
 class Manner(NamedTuple):
@@ -85,8 +86,9 @@ class Pacer:
         self.arrival = Arrival()
         self._view, self._speed, self._aim, self._vehicle = view, speed, aim, vehicle
         self._firm_braking = min(parameters.comfortable_braking, vehicle.max_braking)
+        self._firm_drive, self._haste = min(parameters.comfortable_acceleration, vehicle.max_acceleration), 1.0
         self._manner = Manner(
-            min(ACCELERATION, vehicle.max_acceleration),
+            min(ACCELERATION, self._firm_drive),
             min(BRAKING, self._firm_braking / 2),
             parameters.bend_acceleration,
         )
@@ -100,7 +102,7 @@ class Pacer:
         view, schedule = self._view, np.zeros(STEPS + 1, SCHEDULE)
         posted = self._road["top_speed"][view.row_at(view.station)]
         profile = self._pursue(posted if math.isfinite(posted) else cruise)
-        schedule["speed"] = profile[: STEPS + 1, SPEED]
+        schedule["speed"], schedule["haste"] = profile[: STEPS + 1, SPEED], self._haste
         soon = self.arrival.time < TIMES[-1] + ARRIVAL_SPAN
         if soon and read(profile, STATION, self.arrival.time) > self._aim.station[0] - OUT_OF_REACH:
             add_windows(schedule, self._aim, self.arrival.time, read(profile, SPEED, self.arrival.time))
@@ -150,9 +152,10 @@ class Pacer:
             time = max(min(max(there, opens, self._aim.not_before), closes), 0.0)
             self.arrival = Arrival(*map(float, (time if time < LONGEST_WAIT else math.inf, *self._aim.speed)))
         profile = self._profile(ceiling, cruise, duration)
+        if math.isfinite(near) and math.isfinite(closes):
+            self._haste = float(np.interp(closes - there, (0.0, SPARE_TIME), (HASTE, 1.0)))
         if there > closes and time < LONGEST_WAIT:
-            hurried = HURRIED_DRIVE * self._vehicle.max_acceleration, max(HURRIED_BEND, self._manner.bend)
-            self._manner = self._manner._replace(acceleration=hurried[0], bend=hurried[1])
+            self._manner = Manner(self._firm_drive, 0.75 * self._firm_braking, max(HURRIED_BEND, self._manner.bend))
             return self._timed_to(near, self._ceiling(), cruise, self._vehicle.max_speed)
         if opens > 0 and read(profile, STATION, opens) > far:
             return self._timed_to(far, ceiling, 0.0, cruise)

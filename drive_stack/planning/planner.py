@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from drive_stack.control.actuators import STALE, Actuators, Kinematics, clip
-from drive_stack.control.following import follow
+from drive_stack.control.following import UNKNOWN_FEEDBACK, follow
 from drive_stack.core.arrays import Array
 from drive_stack.core.driving import Command, Plan
 from drive_stack.core.errors import InputError
@@ -17,18 +17,20 @@ from drive_stack.core.traffic import Forecasts, Signals
 from drive_stack.core.vehicle import Vehicle
 from drive_stack.maps.lane_map import LaneMap
 from drive_stack.planning.arrival import aim_at
-from drive_stack.planning.bicycle import ACCELERATION, SPEED, STEERING, STEPS, TIMES, YAW, X, Y
+from drive_stack.planning.bicycle import ACCELERATION, SPEED, STEERING, TIMES, YAW, X, Y, feedback_of
 from drive_stack.planning.braking import brake_along, held
+from drive_stack.planning.chasing import chased_stations
+from drive_stack.planning.contingency import expected_future, with_contingencies
 from drive_stack.planning.lanes import open_lanes
 from drive_stack.planning.modes import sample
-from drive_stack.planning.navigation import NO_TASK, Navigator, View
-from drive_stack.planning.obstacles import chased_station, obstacle_table
-from drive_stack.planning.pacing import Pacer
+from drive_stack.planning.navigation import NO_TASK, Navigator, Track, View
+from drive_stack.planning.obstacles import obstacle_table
+from drive_stack.planning.pacing import CRAWL, Pacer
 from drive_stack.planning.parameters import PlannerParameters
 from drive_stack.planning.problem import Driving
 from drive_stack.planning.rules import Rules
 from drive_stack.planning.scene import Car
-from drive_stack.planning.starts import candidates, shifted
+from drive_stack.planning.starts import Candidate, candidates, shifted
 from drive_stack.planning.traffic import Traffic, place_traffic
 from drive_stack.planning.verification import Verifier
 
@@ -51,6 +53,7 @@ class Planner:
                 RESERVE * vehicle.max_steering_angle,
                 RESERVE * vehicle.max_acceleration,
                 vehicle.max_braking,
+                min(parameters.comfortable_acceleration, vehicle.max_acceleration),
                 min(parameters.comfortable_braking, vehicle.max_braking),
                 parameters.time_gap,
                 parameters.standstill_gap,
@@ -66,18 +69,25 @@ class Planner:
         self._plan: Plan | None = None
         self._points: Array | None = None  # the solution behind the last plan
         self._planned_from = -math.inf
+        self._feedback = UNKNOWN_FEEDBACK
 
     def set_goal(self, goal: Goal) -> None:
         self._navigator.assign(goal)
         self._goal_began = None
 
-    def set_route(self, points: Array) -> None:
-        """Follow points (N, 2) of the map frame, and stop at the last. No points cancel the route."""
+    def set_route(self, points: Array, speeds: Array | None = None) -> None:
+        """Follow points (N, 2) of the map frame, and stop at the last. No points cancel the route.
+
+        With the `speeds` (N,) at which it was once driven, the car goes no faster than it did nearby.
+        """
         points = np.asarray(points, float).reshape(-1, 2)
+        limits = np.full(len(points), math.inf)
+        if speeds is not None:
+            limits[:] = np.minimum(np.fmax(speeds, CRAWL), self._parameters.cruise_speed)
         if not np.isfinite(points).all():
             self._navigator.assign(None)
             raise InputError("the route has a point that is not finite: send it again without that point")
-        self._navigator.assign(points if len(points) else None)
+        self._navigator.assign(Track(points, limits) if len(points) else None)
 
     def observe(self, state: EgoState) -> None:
         motion, last = state.local, self._actuators.motion
@@ -122,13 +132,13 @@ class Planner:
             return None
 
         problem, traffic = self._prepare(start, view, forecasts)
-        options = self._optimise(problem, view, start.time) if traffic.modes.complete else []
+        options = self._optimise(problem, view, traffic, start.time) if traffic.modes.complete else []
         verifier = Verifier(problem.road, problem.rows[0], traffic, self._car)
-        points = next((points for points in options if verifier.first_fault(points) == math.inf), None)
-        if points is None:
-            points = self._fall_back(problem, options, verifier)
+        chosen = next((option for option in options if verifier.first_fault(*option.futures) == math.inf), None)
+        points = chosen.points if chosen else self._fall_back(problem, [option.points for option in options], verifier)
 
         self._points, self._planned_from = points, start.time
+        self._feedback = feedback_of(chosen.points[0], chosen.gains[0]) if chosen else UNKNOWN_FEEDBACK
         points = held(points, self._car.wheelbase)
         x, y, yaw, speed, acceleration, steering = points[:, [X, Y, YAW, SPEED, ACCELERATION, STEERING]].T
         time = start.time - forecasts.stamp + TIMES
@@ -140,7 +150,7 @@ class Planner:
         motion = self._actuators.motion
         if self._plan is None or motion is None or not abs(now - motion.stamp) < STALE:
             return None
-        return follow(self._plan, self._actuators, now)
+        return follow(self._plan, self._actuators, now, self._feedback)
 
     def _prepare(self, start: Kinematics, view: View, forecasts: Forecasts) -> tuple[Driving, Traffic]:
         vehicle, parameters, car, speed = self._vehicle, self._parameters, self._car, start.speed
@@ -149,31 +159,30 @@ class Planner:
         halt, self.stopping_for = self._rules.halt(view, forecasts, speed, start.time)
         pacer = Pacer(view, speed, aim_at(view, clock), halt, vehicle, parameters)
         schedule = pacer.schedule(self._cruise)
-        schedule["chased"] = chased_station(traffic, view, speed, car)
+        schedule["chased"], schedule["struck"] = chased_stations(traffic, view, speed, car)
         open_lanes(view, traffic, speed, start.pose.yaw, pacer.arrival.time, car)
         obstacles = obstacle_table(traffic, view, speed, car, parameters)
 
         state = tuple(map(float, (*start.pose, speed, start.acceleration, clip(start.steering, car.max_steering))))
         jerk, rate = float(min(MAX_JERK, vehicle.max_jerk)), RESERVE * vehicle.max_steering_rate
-        rows = np.full(STEPS + 2, view.row_at(view.station))
-        return Driving(state, (-jerk, -rate), (jerk, rate), car, view.course.road, schedule, obstacles, rows), traffic
+        tables = view.course.road, schedule, obstacles, *expected_future(traffic.modes, view.row_at(view.station))
+        return Driving(state, (-jerk, -rate), (jerk, rate), car, *tables), traffic
 
-    def _optimise(self, problem: Driving, view: View, time: float) -> list[Array]:
+    def _optimise(self, problem: Driving, view: View, traffic: Traffic, time: float) -> list[Candidate]:
         elapsed, last = time - self._planned_from, None
         if self._points is not None and 0 <= elapsed < 2 * STALE:
             last = shifted(self._points, elapsed, problem.start)
-        return [candidate.points for candidate in candidates(problem, view.offset, last)]
+        return with_contingencies(problem, candidates(problem, view.offset, last), traffic.modes, view.offset)
 
     def _fall_back(self, problem: Driving, options: list[Array], verifier: Verifier) -> Array:
         """The gentlest stop that passes the check, or else whatever puts off the fault for longest."""
-        car, path = self._car, options[0] if options else self._points
-        stops = [
-            brake_along(problem.start, path, braking, car.wheelbase)
+        car, paths = self._car, [*options[:2], self._points]
+        gentle, hard = (
+            [brake_along(problem.start, path, braking, car.wheelbase) for path in paths]
             for braking in (car.comfortable_braking, car.max_braking)
-        ]
-        if verifier.first_fault(stops[0]) == math.inf:
-            return stops[0]
-        return max([stops[1], *options], key=verifier.first_fault)
+        )
+        passing = next((stop for stop in gentle if verifier.first_fault(stop) == math.inf), None)
+        return max([*hard, *options], key=verifier.first_fault) if passing is None else passing
 
 
 def warm_up() -> None:

@@ -7,7 +7,7 @@ value function V of the next step:
     k = argmin ½ kᵀ (Q_uu + ρ I) k + Q_uᵀ k   within the box
     K = −(Q_uu + ρ I)⁻¹ Q_ux    for the controls that are not at a bound, else 0
 
-The policy δu = k + K δx, put into Q, gives this step's V.
+The policy δu = k + K δx, put into Q, gives this step's V. At a fork, Q takes the V of each future.
 """
 
 import math
@@ -38,10 +38,9 @@ class Sweep(NamedTuple):
 
 
 @kernel
-def factorise(q_zz: Array, damping: float, free: Array, factor: Array) -> bool:
+def factorise(problem: Any, q_zz: Array, damping: float, free: Array, factor: Array) -> bool:
     """The Cholesky factor of Q_uu + ρ I over the free controls, and of I over the others. False if there is none."""
-    m = len(free)
-    n = len(q_zz) - m
+    n, m = len(problem.start), len(problem.lower)  # known when compiling, as tuples' lengths, so these loops unroll
     for i in range(m):
         for j in range(i + 1):
             rest = q_zz[n + i, n + j] * free[i] * free[j]
@@ -58,9 +57,9 @@ def factorise(q_zz: Array, damping: float, free: Array, factor: Array) -> bool:
 
 
 @kernel
-def substitute(factor: Array, column: Array) -> None:
+def substitute(problem: Any, factor: Array, column: Array) -> None:
     """Solve L Lᵀ x = column in place."""
-    m = len(column)
+    m = len(problem.lower)
     for i in range(m):
         for j in range(i):
             column[i] -= factor[i, j] * column[j]
@@ -72,28 +71,28 @@ def substitute(factor: Array, column: Array) -> None:
 
 
 @kernel
-def control_slope(q_z: Array, q_zz: Array, damping: float, change: Array, i: int) -> float:
+def control_slope(problem: Any, q_z: Array, q_zz: Array, damping: float, change: Array, i: int) -> float:
     """Row i of Q_u + (Q_uu + ρ I) k."""
-    n = len(q_z) - len(change)
+    n = len(problem.start)
     slope = q_z[n + i] + damping * change[i]
-    for j in range(len(change)):
+    for j in range(len(problem.lower)):
         slope += q_zz[n + i, n + j] * change[j]
     return slope
 
 
 @kernel
-def solve_box(lower: Any, upper: Any, z: Array, q_z: Array, q_zz: Array, damping: float, k: Array, sweep: Any) -> bool:
+def solve_box(problem: Any, z: Array, q_z: Array, q_zz: Array, damping: float, k: Array, sweep: Any) -> bool:
     """Find k exactly, by the primal active-set method, and leave the factor of the final free set in the sweep."""
-    m, free, newton = len(lower), sweep.free, sweep.column
-    n = len(z) - m
+    lower, upper, free, newton = problem.lower, problem.upper, sweep.free, sweep.column
+    n, m = len(problem.start), len(lower)
     for i in range(m):
         k[i], free[i] = 0.0, 1.0
     for _ in range(4 * m * m):
-        if not factorise(q_zz, damping, free, sweep.factor):
+        if not factorise(problem, q_zz, damping, free, sweep.factor):
             return False
         for i in range(m):
-            newton[i] = -control_slope(q_z, q_zz, damping, k, i) * free[i]
-        substitute(sweep.factor, newton)
+            newton[i] = -control_slope(problem, q_z, q_zz, damping, k, i) * free[i]
+        substitute(problem, sweep.factor, newton)
         length, switched = 1.0, -1
         for i in range(m):
             room = (upper[i] if newton[i] > 0 else lower[i]) - z[n + i] - k[i]
@@ -102,9 +101,9 @@ def solve_box(lower: Any, upper: Any, z: Array, q_z: Array, q_zz: Array, damping
         for i in range(m):
             k[i] += length * newton[i]
         for i in range(m):
-            inwards = (lower[i] + upper[i]) / 2 - z[n + i] - k[i]
-            if switched < 0 and not free[i] and control_slope(q_z, q_zz, damping, k, i) * inwards < 0:
-                switched = i
+            if switched < 0 and not free[i] and lower[i] < upper[i]:
+                inwards = 1.0 if z[n + i] + k[i] - lower[i] < upper[i] - z[n + i] - k[i] else -1.0
+                switched = i if control_slope(problem, q_z, q_zz, damping, k, i) * inwards < 0 else -1
         if switched < 0:
             return True
         free[switched] = 1.0 - free[switched]
@@ -114,7 +113,7 @@ def solve_box(lower: Any, upper: Any, z: Array, q_z: Array, q_zz: Array, damping
 @kernel
 def add_value(problem: Any, jacobian: Array, value: Array, product: Array, q_z: Array, q_zz: Array) -> None:
     """Turn l_z and l_zz into Q_z and Q_zz."""
-    n = len(problem.start)  # the length of a tuple is known when compiling, so these loops unroll
+    n = len(problem.start)
     size = n + len(problem.lower)
     for i in range(n):
         for j in range(size):
@@ -137,7 +136,7 @@ def update_value(problem: Any, q_z: Array, q_zz: Array, k: Array, gain: Array, v
     n, m = len(problem.start), len(problem.lower)
     fall = 0.0
     for c in range(m):
-        product[c, n] = control_slope(q_z, q_zz, 0.0, k, c)
+        product[c, n] = control_slope(problem, q_z, q_zz, 0.0, k, c)
         fall -= k[c] * (q_z[n + c] + product[c, n]) / 2
         for j in range(n):
             product[c, j] = q_zz[n + c, j]
@@ -156,28 +155,45 @@ def update_value(problem: Any, q_z: Array, q_zz: Array, k: Array, gain: Array, v
 
 
 @kernel
-def backward_pass(problem: Any, points: Array, gradient: Array, hessian: Array, damping: float, sweep: Any) -> float:
+def is_last(parents: Array, step: int) -> bool:
+    """Whether a point ends a future."""
+    return step + 1 == len(parents) or parents[step + 1] != step
+
+
+@kernel
+def fill_gain(problem: Any, q_zz: Array, sweep: Any, gain: Array) -> None:
+    """K, from the factor that `solve_box` left."""
+    n, m = len(problem.start), len(problem.lower)
+    for j in range(n):
+        for i in range(m):
+            sweep.column[i] = -q_zz[n + i, j] * sweep.free[i]
+        substitute(problem, sweep.factor, sweep.column)
+        for i in range(m):
+            gain[i, j] = sweep.column[i]
+
+
+@kernel
+def backward_pass(problem: Any, damping: float, work: Any) -> float:
     """Fill the sweep's policy, using up the cost's derivatives.
 
     Returns the fall in cost that a full step promises, or NaN if Q_uu + ρ I is not positive definite.
     """
-    n, m, last = len(problem.start), len(problem.lower), len(points) - 1
-    for i in range(n):
-        sweep.value[n, i] = gradient[last, i]
-        for j in range(n):
-            sweep.value[i, j] = hessian[last, i, j]
-    fall = 0.0
-    for step in range(last - 1, -1, -1):
-        z, q_z, q_zz, k, gain = points[step], gradient[step], hessian[step], sweep.feedforward[step], sweep.gains[step]
-        problem.linearize(step, z, sweep.jacobian)
-        add_value(problem, sweep.jacobian, sweep.value, sweep.product, q_z, q_zz)
-        if not solve_box(problem.lower, problem.upper, z, q_z, q_zz, damping, k, sweep):
-            return math.nan
-        for j in range(n):
-            for i in range(m):
-                sweep.column[i] = -q_zz[n + i, j] * sweep.free[i]
-            substitute(sweep.factor, sweep.column)
-            for i in range(m):
-                gain[i, j] = sweep.column[i]
-        fall += update_value(problem, q_z, q_zz, k, gain, sweep.value, sweep.product)
+    n, sweep, fall = len(problem.start), work.sweep, 0.0
+    for step in range(len(work.points) - 1, -1, -1):
+        q_z, q_zz = work.gradient[step], work.hessian[step]
+        if is_last(work.parents, step):
+            for i in range(n):
+                sweep.value[n, i] = q_z[i]
+                for j in range(n):
+                    sweep.value[i, j] = q_zz[i, j]
+        else:
+            k, gain = sweep.feedforward[step], sweep.gains[step]
+            if not solve_box(problem, work.points[step], q_z, q_zz, damping, k, sweep):
+                return math.nan
+            fill_gain(problem, q_zz, sweep, gain)
+            fall += update_value(problem, q_z, q_zz, k, gain, sweep.value, sweep.product)
+        if step:
+            parent = work.parents[step]
+            problem.linearize(parent, work.points[parent], sweep.jacobian)
+            add_value(problem, sweep.jacobian, sweep.value, sweep.product, work.gradient[parent], work.hessian[parent])
     return fall

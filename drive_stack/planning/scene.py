@@ -23,18 +23,29 @@ def table(names: str, *others: Any) -> np.dtype[Any]:
 
 
 # `left` and `right` are the edges' offsets. Lanes go from right to left, each with its centre's offset and a toll.
-ROAD = table("x y cos sin heading curvature left right top_speed", ("centres", float, LANES), ("tolls", float, LANES))
-# One row a step. The centre stays short of `stop` and tries to stay beyond `chased`; `arrival` weighs the windows.
+# Where the line crosses to another lane, all lanes `drift` sideways: an offset less that stays the same along a lane.
+ROAD = table(
+    "x y cos sin heading curvature left right top_speed drift", ("centres", float, LANES), ("tolls", float, LANES)
+)
+# One row a step. The centre stays short of `stop`, and tries to stay beyond `chased` and, much harder, `struck`.
+# `haste` weighs the speed, and `arrival` the windows.
 SCHEDULE = table(
-    "speed stop chased arrival", *((f"{name}_window", float, 2) for name in ("station", "offset", "speed", "yaw"))
+    "speed haste stop chased struck arrival",
+    *((f"{name}_window", float, 2) for name in ("station", "offset", "speed", "yaw")),
 )
-# For each step, the modes that matter then: first those that bind, and last empty rows, whose `risk` is 0.
+# For each step, the modes that matter then, followed by empty rows, whose `risk` is 0.
 OBSTACLE = table(
-    "x y cos sin half_length half_width radius"  # the box with its margins, and a circle about it
-    " risk binding"  # its weight in the cost, and whether it is also a constraint
-    " station offset rear breadth pace"  # without margins: nearest station, half width across the road, speed along it
+    "x y cos sin half_length half_width radius room"  # the box with margins, a circle about it, and m more to leave
+    " mode risk binding"  # its index, its weight in the cost, and whether it can also be a constraint
+    " station offset"  # less the drift
+    " depth breadth pace"  # without margins: half its extents along and across the road, speed along it
     " lead certain_lead grace"  # weights as a vehicle to follow and to be able to stop behind; m of gap forgiven
+    " trailing run_out"  # its weight as a vehicle not to pull in ahead of; its v², as far as that delays its stop
 )
+# A mode's part in one future: its weight (0 if it has none), that of the gaps to it, and whether it is a constraint.
+ROLE = table("weight spacing binds")
+# One row a point of the solver's tree, with the weight of comfort there.
+NODE = np.dtype([("step", int), ("parent", int), ("future", int), ("comfort", float)])
 
 
 class Car(NamedTuple):
@@ -45,6 +56,7 @@ class Car(NamedTuple):
     max_steering: float
     max_acceleration: float
     max_braking: float
+    comfortable_acceleration: float
     comfortable_braking: float
     time_gap: float
     standstill_gap: float

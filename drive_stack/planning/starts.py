@@ -5,7 +5,7 @@ best pace for each lane is optimised, as are the last plan and a stop.
 """
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -25,11 +25,13 @@ from drive_stack.planning.bicycle import (
 )
 from drive_stack.planning.compilation import entry, kernel
 from drive_stack.planning.constraints import FIXED_SLOTS
-from drive_stack.planning.ilqr import Settings, Status, Workspace, copy, fill, quadratize, rollout, solve
+from drive_stack.planning.ilqr import Settings, Status, Tree, Workspace, copy, fill, quadratize, rollout, solve
 from drive_stack.planning.problem import Driving, locate_on_axis
 from drive_stack.planning.scene import CLOSED, LANES, SPACING
 
-SETTINGS = Settings(iterations=8, rounds=3, penalty=200.0, cost_tolerance=1e-3, constraint_tolerance=0.03)
+SETTINGS = Settings(
+    iterations=8, rounds=3, penalty=200.0, cost_tolerance=1e-3, constraint_tolerance=0.03, sufficient_fall=0.05
+)
 BUDGET = 30  # iterations in a cycle, after which the remaining starts get only a short solve
 SHORT = SETTINGS._replace(iterations=3, rounds=1, penalty=1000.0)
 SCORING_PENALTY = 1000.0  # μ with which starts and solutions are compared
@@ -53,19 +55,40 @@ PACES = (
 )
 
 
+ONE_FUTURE = Tree.forking(STEPS, STEPS, [1.0])
+START = np.dtype([("given", bool), ("lane", int), ("own", int), ("effort", float)], align=True)
+
+
+class Start(NamedTuple):
+    lane: int  # to head for
+    own: int  # the car's present lane
+    effort: float  # m/s², the least of the paces that are tried
+
+
 class Candidate(NamedTuple):
     score: float
-    points: Array  # (STEPS + 1, 8)
+    futures: Array  # (F, STEPS + 1, 8) the points in each future, the expected one first
+    gains: Array  # (STEPS, 2, 6) the solver's feedback in that one
+    familiar: bool = False  # whether it grew from the last plan
+
+    @property
+    def points(self) -> Array:
+        return self.futures[0]
+
+    @property
+    def rank(self) -> float:
+        return LOYALTY[0] * self.score - LOYALTY[1] if self.familiar else self.score
 
 
 @kernel
-def drive_simply(problem: Driving, own: int, lane: int, pace: Pace, points: Array) -> None:
-    """Fill in controls that head for a lane's centre at a pace."""
-    car, road, row = problem.car, problem.road, problem.rows[0]
-    for i in range(STATES):
+def drive_simply(problem: Driving, start: Start, pace: Pace, first: int, points: Array) -> None:
+    """Fill in one future's controls, from the point `first` on, so as to head for a lane's centre at a pace."""
+    car, road, row, begun = problem.car, problem.road, problem.rows[0], problem.nodes[first]["step"]
+    for i in range(0 if first else STATES):
         points[0, i] = problem.start[i]
-    for step in range(STEPS):
-        point, speed = points[step], max(points[step, SPEED], 0.0)
+    for step in range(begun, STEPS):
+        index = first + step - begun
+        point, speed = points[index], max(points[index, SPEED], 0.0)
         place = locate_on_axis(road, row, point, math.cos(point[YAW]), math.sin(point[YAW]), car.centre_offset)
         row = place.row
         here, soon = road[row], road[min(row + int(speed * STEP / SPACING), len(road) - 1)]
@@ -73,7 +96,7 @@ def drive_simply(problem: Driving, own: int, lane: int, pace: Pace, points: Arra
         askew = point[YAW] + car.centre_offset * here["curvature"] - here["heading"]
         waiting = step < pace.wait
         share, effort = (pace.share, pace.effort) if waiting or not pace.wait else (1.0, 1.0)
-        target = own if waiting else lane
+        target = start.own if waiting else start.lane
         aside = place.offset.value - (here["centres"][target] if here["tolls"][target] < CLOSED else 0.0)
         most = SWERVE / (1 + speed**2)
         curvature = soon["curvature"] - min(max(aside / reach**2 + 1.8 * askew / reach, -most), most)
@@ -83,38 +106,61 @@ def drive_simply(problem: Driving, own: int, lane: int, pace: Pace, points: Arra
         jerk = (min(acceleration, car.max_acceleration) - point[ACCELERATION]) / (1.5 * STEP)
         point[JERK] = min(max(jerk, problem.lower[0]), problem.upper[0])
         point[STEERING_RATE] = min(max((steering - point[STEERING]) / STEP, problem.lower[1]), problem.upper[1])
-        problem.advance(step, point, points[step + 1])
+        problem.advance(step, point, points[index + 1])
 
 
 @kernel
 def score(problem: Driving, points: Array, work: Workspace) -> float:
     fill(work.multipliers, 0.0)
-    rollout(problem, points, work.sweep, 0.0, points)
+    rollout(problem, points, work, 0.0, points)
     return quadratize(problem, points, SCORING_PENALTY, work).merit
 
 
+@kernel
+def choose_pace(problem: Driving, start: Start, first: int, least: float, points: Array, work: Workspace) -> float:
+    """Have one future, from the point `first` on, take whichever pace scores under `least`. Returns the score."""
+    for pace in PACES:
+        if pace.effort >= start.effort and not (first and pace.wait):
+            copy(points, work.trial)
+            drive_simply(problem, start, pace, first, work.trial)
+            merit = score(problem, work.trial, work)
+            if merit < least:
+                least = merit
+                copy(work.trial, points)
+    return least
+
+
 @entry
-def search(problem: Driving, lanes: Array, points: Array, scores: Array, work: Workspace) -> None:
-    """Optimise the starts in `points`: each is given (lane −1), or is made here. The last one made is the stop."""
+def search(problem: Driving, starts: Array, points: Array, gains: Array, scores: Array, work: Workspace) -> None:
+    """Optimise from each START. Its `points` are given, or made here; further futures try other paces first."""
     best, spent = math.inf, 0
-    for start in range(len(lanes)):
-        least = math.inf
-        for pace in PACES:
-            if lanes[start] >= 0 and (start < len(lanes) - 1 or pace.effort >= STOP.effort):
-                drive_simply(problem, lanes[-1], lanes[start], pace, work.trial)
-                merit = score(problem, work.trial, work)
-                if merit < least:
-                    least = merit
-                    copy(work.trial, points[start])
-        scores[start] = math.inf
-        if lanes[start] < 0 or least < HOPELESS[0] * best + HOPELESS[1]:
-            copy(points[start], work.points)
+    for i in range(len(starts)):
+        start = Start(starts[i]["lane"], starts[i]["own"], starts[i]["effort"])
+        given = starts[i]["given"]
+        least = score(problem, points[i], work) if given else math.inf
+        for first in range(1 if given else 0, len(problem.nodes)):
+            if first == 0 or problem.nodes[first]["parent"] != first - 1:
+                least = choose_pace(problem, start, first, least, points[i], work)
+        scores[i] = math.inf
+        if least < HOPELESS[0] * best + HOPELESS[1]:
+            copy(points[i], work.points)
             result = solve(problem, SETTINGS if spent < BUDGET else SHORT, work)
             spent += result.iterations
             if result.status != Status.NOT_FINITE:
-                copy(work.points, points[start])
-                scores[start] = score(problem, points[start], work)
-                best = min(best, scores[start])
+                copy(work.points, points[i])
+                copy(work.sweep.gains, gains[i])
+                scores[i] = score(problem, points[i], work)
+                best = min(best, scores[i])
+
+
+def optimised(problem: Driving, tree: Tree, starts: list[tuple[Any, ...]], points: Array) -> list[Candidate]:
+    """A candidate for each START, from its points (starts, P, 8). One that was given up has an infinite score."""
+    others = problem.obstacles
+    binding = (problem.roles["binds"].max(axis=0)[others["mode"].astype(int)] * others["binding"]).sum(axis=1)
+    work = Workspace.branching(tree, STATES, CONTROLS, FIXED_SLOTS + int(binding.max()))
+    gains, scores = np.zeros((len(starts), *work.sweep.gains.shape)), np.zeros(len(starts))
+    search(problem, np.array(starts, START), points, gains, scores, work)
+    return [Candidate(scores[i], points[i, tree.futures], gains[i, :STEPS]) for i in range(len(starts))]
 
 
 def shifted(points: Array, elapsed: float, start: tuple[float, ...]) -> Array:
@@ -127,18 +173,24 @@ def shifted(points: Array, elapsed: float, start: tuple[float, ...]) -> Array:
     return guess
 
 
+def own_lane(problem: Driving, offset: float) -> int:
+    here = problem.road[problem.rows[0]]
+    return int(np.argmin(np.abs(here["centres"] - offset) + (here["tolls"] >= CLOSED) * CLOSED))
+
+
 def candidates(problem: Driving, offset: float, last: Array | None) -> list[Candidate]:
     """The optimised starts, best first. `offset` is the car's; `last` holds the last plan's controls."""
-    road = problem.road[problem.rows[0] :]
-    soon = road[: round(max(problem.start[SPEED], 5.0) * TIMES[-1] / SPACING / 2)]
-    own = int(np.argmin(np.abs(road["centres"][0] - offset) + (road["tolls"][0] >= CLOSED) * CLOSED))
+    soon = problem.road[problem.rows[0] :][: round(max(problem.start[SPEED], 5.0) * TIMES[-1] / SPACING / 2)]
+    own = own_lane(problem, offset)
     beside = [lane for lane in (own + 1, own - 1) if 0 <= lane < LANES and soon["tolls"][:, lane].min() < CLOSED]
-    lanes = np.array([-1] * (last is not None) + [own, *beside, own])
-    points, scores = np.zeros((len(lanes), STEPS + 1, STATES + CONTROLS)), np.zeros(len(lanes))
-    if last is not None:
-        points[0] = last
-    binding = int(problem.obstacles["binding"].sum(axis=1).max())
-    search(problem, lanes, points, scores, Workspace.sized(STEPS, STATES, CONTROLS, FIXED_SLOTS + binding))
-    if last is not None:
-        scores[0] = LOYALTY[0] * scores[0] - LOYALTY[1]
-    return [Candidate(scores[i], points[i]) for i in np.argsort(scores) if np.isfinite(scores[i])]
+    starts = [*((False, lane, own, 0.0) for lane in (own, *beside)), (False, own, own, STOP.effort)]
+    starts = [(True, own, own, 0.0)] * (last is not None) + starts
+    points = np.zeros((len(starts), STEPS + 1, STATES + CONTROLS))
+    points[0] = 0.0 if last is None else last
+    found = optimised(problem, ONE_FUTURE, starts, points)
+    found[0] = found[0]._replace(familiar=last is not None)
+    return ranked(found)
+
+
+def ranked(options: list[Candidate]) -> list[Candidate]:
+    return sorted((option for option in options if math.isfinite(option.score)), key=lambda option: option.rank)

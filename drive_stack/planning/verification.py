@@ -10,6 +10,7 @@ from drive_stack.planning.scene import SPACING, Car, places_along
 from drive_stack.planning.traffic import Traffic
 
 CHECKED_TIME = 3.0  # s, or as long as a stop takes if that is longer
+LIKELY, LIKELY_TIME = 0.2, 1.6  # the probability from which a mode that is not expected is checked, and for how many s
 GRIP = 9.0  # m/s²
 SLACK = 1.1  # on the vehicle's limits, which the gate enforces exactly
 EDGE_SLACK = 0.15  # m
@@ -37,24 +38,39 @@ def beside(points: Array, half_length: Array | float, half_width: Array | float)
 class Verifier:
     def __init__(self, road: Array, row: int, traffic: Traffic, car: Car) -> None:
         self._road, self._row, self._car = road, row, car
-        kept, modes = traffic.binding.any(axis=1), traffic.modes
+        modes = traffic.modes
+        binding = traffic.binding & (
+            modes.expected[:, None] | np.outer(modes.probability >= LIKELY, TIMES <= LIKELY_TIME)
+        )
+        kept = binding.any(axis=1)
         self._centre = halved(modes.position[kept])
         self._yaw = np.repeat(modes.yaw[kept], 2, axis=-1)[:, :-1]
-        self._binding = halved(traffic.binding[kept] * 1.0) == 1
-        self._half_size = modes.half_size[kept]
+        self._binding = halved(binding[kept] * 1.0) == 1
+        self._half_size, self._expected = modes.half_size[kept], modes.expected[kept]
 
-    def first_fault(self, points: Array) -> float:
-        """The time at which a plan first breaks a limit, leaves the road or runs into someone; ∞ if it never does."""
+    def first_fault(self, points: Array, *contingencies: Array) -> float:
+        """The time at which a plan first breaks a limit, leaves the road or runs into someone; ∞ if it never does.
+
+        A mode that is likely but not expected may instead be avoided by one of the plan's contingencies.
+        """
+        own, contact = self._faults(points)
+        for contingency in contingencies if contact[~self._expected].min(initial=math.inf) < math.inf else ():
+            contact = np.where(self._expected, contact, np.maximum(contact, np.minimum(*self._faults(contingency))))
+        return float(contact.min(initial=own))
+
+    def _faults(self, points: Array) -> tuple[float, Array]:
+        """The time of the first fault that the car has by itself, and of the first contact with each mode."""
         if not np.isfinite(points).all():
-            return 0.0
+            return 0.0, np.zeros(len(self._centre))
         speed, yaw = halved(points[:, SPEED]), halved(points[:, YAW])
         centre = halved(points[:, X] + 1j * points[:, Y]) + self._car.centre_offset * np.exp(1j * yaw)
-        faulty = self._overstrained(points) | (
-            (self._off_road(centre, yaw) | self._touching(centre, yaw)) & (speed > MOVING)
-        )
         times = halved(TIMES)
-        faulty &= (times > 0) & (times <= max(CHECKED_TIME, speed[0] / self._car.max_braking + 1))
-        return float(times[faulty].min(initial=math.inf))
+        times[(times == 0) | (times > max(CHECKED_TIME, speed[0] / self._car.max_braking + 1))] = math.inf
+        moving = np.where(speed > MOVING, times, math.inf)
+        own = np.append(times[self._overstrained(points)], moving[self._off_road(centre, yaw)])
+        contact, (mode, step) = np.full(len(self._centre), math.inf), self._touching(centre, yaw)
+        np.minimum.at(contact, mode, moving[step])
+        return own.min(initial=math.inf), contact
 
     def _overstrained(self, points: Array) -> Array:
         car, (speed, acceleration, steering) = self._car, halved(points[:, [SPEED, ACCELERATION, STEERING]].T)
@@ -74,7 +90,8 @@ class Verifier:
         )
         return ((offset < right - EDGE_SLACK) | (offset > left + EDGE_SLACK)).any(axis=0)
 
-    def _touching(self, centre: Array, yaw: Array) -> Array:
+    def _touching(self, centre: Array, yaw: Array) -> tuple[Array, Array]:
+        """The modes that the body touches, and when."""
         car = self._car
         reach = np.hypot(*self._half_size.T)[:, None] + math.hypot(car.half_length, car.half_width)
         mode, step = np.nonzero(self._binding & (np.abs(self._centre - centre) < reach))
@@ -83,4 +100,4 @@ class Verifier:
         length, width = self._half_size[mode].T
         clear = beside((apart + theirs * corners(length, width)) / own, car.half_length, car.half_width)
         clear |= beside((own * corners(car.half_length, car.half_width) - apart) / theirs, length, width)
-        return np.bincount(step[~clear], minlength=len(centre)) > 0
+        return mode[~clear], step[~clear]

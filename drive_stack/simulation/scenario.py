@@ -32,6 +32,7 @@ VEHICLE = {  # CommonRoad's vehicle 2, whose centre of mass is the centre of its
     "vehicle.max_steering_angle": 1.066,
     "vehicle.max_steering_rate": 0.4,
     "vehicle.max_speed": 36.0,
+    "vehicle.max_acceleration": 4.0,
 }
 SIGHT = {"planner.use_oncoming_lane": True}  # the simulated tracker sees through whatever is to be passed
 

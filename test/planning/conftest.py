@@ -66,7 +66,7 @@ class Rig:
         for agent in self.agents:
             x, y, kind = (*agent(now), AgentClass.VEHICLE)[:3]
             vx, vy = (np.subtract((x, y), agent(now - 0.1)[:2])) / 0.1
-            size = (0.6, 0.6) if kind == AgentClass.PEDESTRIAN else (4.5, 1.9)
+            size = {AgentClass.PEDESTRIAN: (0.6, 0.6), AgentClass.CYCLIST: (1.8, 0.7)}.get(kind, (4.5, 1.9))
             rows.append((x, y, math.atan2(vy, vx), *size, vx, vy, kind))
         return np.array(rows).reshape(-1, 8)
 

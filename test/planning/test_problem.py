@@ -1,18 +1,21 @@
 """The kernels run uncompiled here: it is the same code."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 from scipy.integrate import solve_ivp
 
 from drive_stack.planning.bicycle import CONTROLS, STATES, STEP, STEPS
 from drive_stack.planning.constraints import FIXED_SLOTS
+from drive_stack.planning.contingency import expected_future
 from drive_stack.planning.course import road_along
 from drive_stack.planning.ilqr import Stage
 from drive_stack.planning.problem import Driving
 from drive_stack.planning.scene import OBSTACLE, SCHEDULE, Car
 
 SIZE, OTHERS = STATES + CONTROLS, 3
-CAR = Car(2.6, 1.35, 2.25, 0.9, 0.6, 2.0, 7.0, 3.4, 1.2, 2.5)
+CAR = Car(2.6, 1.35, 2.25, 0.9, 0.6, 2.0, 7.0, 1.0, 3.4, 1.2, 2.5)
 
 
 def scene(seed):
@@ -26,12 +29,14 @@ def scene(seed):
     point = [road["x"][20], road["y"][20], road["heading"][20], 8, -3, 0.1, 0, 0]
     point += random.normal(0, [1, 1, 0.3, 2, 2, 0.1, 3, 0.2])
     schedule, others = np.zeros(STEPS + 1, SCHEDULE), np.zeros((STEPS + 1, OTHERS), OBSTACLE)
-    schedule[:] = 10.0, 30.0, 24.0, 1.0, (25, 26), (0.2, 0.3), (2, 3), (0, 0.1)
+    schedule[:] = 10.0, 2.0, 30.0, 24.0, 22.5, 1.0, (25, 26), (0.2, 0.3), (2, 3), (0, 0.1)
     for index in range(OTHERS):
         (x, y), yaw = point[:2] + random.normal(0, 2, 2), random.uniform(-3, 3)
-        box = x, y, np.cos(yaw), np.sin(yaw), 2.4, 1.2, 2.7
-        others[:, index] = *box, 0.5, 1.0, 30.0, random.normal(0, 1.5), 27.0, 1.0, 3.0, 0.5, 0.3, 1.0
-    return Driving((), (), (), CAR, road, schedule, others, np.full(STEPS + 2, 20)), point
+        box = x, y, np.cos(yaw), np.sin(yaw), 2.4, 1.2, 2.9, 0.2
+        on_road = (30.0, 12.0, 28.0)[index], random.normal(0, 1.5), 3.0, 1.0, (3.0, 12.0, 0.0)[index]
+        others[:, index] = *box, 0, 0.5, 1.0, *on_road, 0.5, 0.3, 1.0, 0.7, 9.0
+    future = expected_future(SimpleNamespace(expected=np.array([True])), 20)
+    return Driving((), (), (), CAR, road, schedule, others, *future), point
 
 
 def assessed(problem, point):

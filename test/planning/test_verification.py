@@ -11,14 +11,15 @@ from drive_stack.planning.scene import Car
 from drive_stack.planning.verification import Verifier
 from drive_stack.simulation.verdict import outlines
 
-CAR = Car(2.6, 1.35, 2.25, 0.9, 0.6, 2.0, 7.0, 3.4, 1.2, 2.5)
+CAR = Car(2.6, 1.35, 2.25, 0.9, 0.6, 2.0, 7.0, 2.0, 3.4, 1.2, 2.5)
 
 
-def verifier(x=500.0, y=0.0, yaw=0.0, length=4.0, width=2.0, edge=50.0):
+def verifier(x=500.0, y=0.0, yaw=0.0, length=4.0, width=2.0, edge=50.0, probability=1.0):
     road = road_along(np.column_stack([np.arange(-20.0, 100), np.zeros(120)]))
     road["left"], road["right"] = edge, -edge
     ones = np.ones((1, len(TIMES)))
     modes = SimpleNamespace(position=ones * complex(x, y), yaw=ones * yaw, half_size=np.array([[length, width]]) / 2)
+    modes.probability, modes.expected = np.array([probability]), np.array([probability > 0.5])
     return Verifier(road, 20, SimpleNamespace(modes=modes, binding=ones > 0), CAR)
 
 
@@ -42,6 +43,13 @@ def test_contact_and_the_solvers_separation_agree_with_shapely():
 
 def test_gives_the_time_of_the_first_contact():
     assert verifier(x=20.0).first_fault(straight(10.0)) == pytest.approx(1.5)  # the gap is 14.4 m
+
+
+def test_a_contingency_may_avoid_a_likely_mode_but_not_the_expected_one():
+    fast, slow = straight(10.0), straight(2.0)
+    assert verifier(x=20.0, probability=0.3).first_fault(fast) == pytest.approx(1.5)
+    assert verifier(x=20.0, probability=0.3).first_fault(fast, slow) == np.inf
+    assert verifier(x=20.0).first_fault(fast, slow) == pytest.approx(1.5)
 
 
 def test_finds_a_corner_over_the_edge():
