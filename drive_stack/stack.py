@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from drive_stack.configuration import Parameters
 from drive_stack.control.gate import Gate
@@ -19,17 +20,22 @@ from drive_stack.core.sensors import Measurement, SteeringSample, WheelSample
 from drive_stack.core.state import REWIND, EgoState, Estimate
 from drive_stack.core.traffic import Forecasts, Signals, Tracks
 from drive_stack.datasets.map_files import read_map
+from drive_stack.datasets.route_file import read_route
 from drive_stack.estimation.estimator import Estimator
 from drive_stack.estimation.estimator import warm_up as warm_estimator
 from drive_stack.maps.lane_map import LaneMap
+
+if TYPE_CHECKING:
+    from drive_stack.planning.planner import Planner
 
 ESTIMATE_SPACING = 0.0175  # s, the least between two estimates: 50 Hz from a 100 Hz IMU, jitter allowed for
 
 
 def given_plane(parameters: Parameters) -> MapPlane | None:
-    origin = parameters.map.origin
+    """The plane about `map.origin`, or else about the start of a recorded route that is driven without a map."""
+    origin, route = parameters.map.origin, parameters.planner.route
     if not is_set(origin.latitude) and not is_set(origin.longitude):
-        return None
+        return read_route(Path(route)).plane if route and not parameters.map.file else None
     require(origin, "map.origin", "latitude", "longitude")
     return MapPlane.about(origin.latitude, origin.longitude, origin.altitude)
 
@@ -52,6 +58,21 @@ def make_estimator(parameters: Parameters, frames: FrameTree, lane_map: LaneMap 
     plane = map_plane(parameters, lane_map)
     sensors = parameters.imu, parameters.gnss, parameters.wheel, parameters.steering
     return Estimator(parameters.vehicle, parameters.estimator, *sensors, frames, plane)
+
+
+def make_planner(parameters: Parameters, lane_map: LaneMap | None, goal: Goal | None) -> "Planner":
+    """One that drives `planner.route` if that is set, and otherwise heads for the goal."""
+    from drive_stack.planning.planner import Planner
+
+    if parameters.planner.route and parameters.goal:
+        raise InputError("goal and planner.route are both set: keep one")
+    planner = Planner(parameters.vehicle, parameters.planner, lane_map)
+    if parameters.planner.route and (plane := map_plane(parameters, lane_map)):
+        route = read_route(Path(parameters.planner.route))
+        planner.set_route(route.points(plane, parameters.vehicle.centre_offset), route.speed)
+    elif goal:
+        planner.set_goal(goal)
+    return planner
 
 
 class EstimateStream:
@@ -78,7 +99,6 @@ class Stack:
 
     def __init__(self, parameters: Parameters, lane_map: LaneMap | None, goal: Goal | None) -> None:
         # Imported here so that the estimator's node, which shares this module, loads neither torch nor the planner.
-        from drive_stack.planning.planner import Planner
         from drive_stack.planning.planner import warm_up as warm_planner
         from drive_stack.prediction.predictor import Predictor
 
@@ -86,9 +106,7 @@ class Stack:
         self.gate = Gate(parameters.vehicle, parameters.gate)
         self.estimates = EstimateStream(make_estimator(parameters, self.frames, lane_map))
         self.predictor = Predictor(parameters.predictor, self.frames, lane_map)
-        self.planner = Planner(parameters.vehicle, parameters.planner, lane_map)
-        if goal:
-            self.planner.set_goal(goal)
+        self.planner = make_planner(parameters, lane_map, goal)
         warm_estimator()
         warm_planner()
         self.latencies: dict[str, list[float]] = defaultdict(list)  # s of computing for each call

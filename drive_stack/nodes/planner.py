@@ -18,8 +18,8 @@ from drive_stack.messages.traffic import read_forecasts, read_signals
 from drive_stack.nodes import topics
 from drive_stack.nodes.base import ComponentNode, new
 from drive_stack.nodes.inputs import subscribe_state, subscribe_steering
-from drive_stack.planning.planner import Planner, warm_up
-from drive_stack.stack import given_plane, load_map
+from drive_stack.planning.planner import warm_up
+from drive_stack.stack import given_plane, load_map, make_planner
 
 
 class PlannerNode(ComponentNode):
@@ -43,11 +43,10 @@ class PlannerNode(ComponentNode):
         self.wall_timer(1.0, self._draw_map)
 
     def reset(self) -> None:
-        self._planner = Planner(self.parameters.vehicle, self.parameters.planner, self._lane_map)
+        goal = read_document(Goal, Path(self.parameters.goal)) if self.parameters.goal else None
+        self._planner = make_planner(self.parameters, self._lane_map, goal)
         self._engaged = self._placed = False
         self._cycle: Health | None = None
-        if self.parameters.goal:
-            self._planner.set_goal(read_document(Goal, Path(self.parameters.goal)))
 
     def health(self) -> Health:
         return self.cycle_health(self._cycle, topics.FORECASTS)
