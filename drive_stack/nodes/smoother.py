@@ -28,7 +28,7 @@ from drive_stack.nodes.inputs import SENSORS, subscribe_mounts, subscribe_sensor
 from drive_stack.offline.collector import Collector
 from drive_stack.offline.diagnosis.series import bulk
 from drive_stack.offline.drives import Drive, checked_drive
-from drive_stack.offline.smooth import Smoothing, smooth, smooth_log
+from drive_stack.offline.smooth import Smoothing, smooth, smooth_drive
 from drive_stack.offline.smoothed_bag import PATH, path_message
 from drive_stack.reports.smoothing import write_smoothing
 
@@ -105,8 +105,7 @@ class SmootherNode(StackNode):
 
         def smoothed() -> Smoothing:
             drive = checked_drive(Drive(log, self._frames), self.parameters, "what was heard", finds_mount=True)
-            result = smooth_log(drive.log, drive.frames, self.parameters, self.parameters.method)
-            return result._replace(warning="; ".join(filter(None, [drive.warning, result.warning])))
+            return smooth_drive(drive, self.parameters, self.parameters.method)
 
         folder = self._output / _name(log)
         try:
