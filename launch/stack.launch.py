@@ -23,6 +23,7 @@ ARGUMENTS = {
     "params": ("", "Parameter files, separated by commas; later ones override earlier ones"),
     "map": ("", "A Lanelet2 (.osm) or CommonRoad (.xml) map"),
     "goal": ("", "A YAML file with a goal; goal_pose and route give one while running"),
+    "route": ("", "A states.csv that `drive-stack smooth` wrote, to be driven again; it needs no map"),
     "filter": ("", "The estimator's filter: ekf or ukf"),
     "device": ("", "Where the predictor runs: auto, cpu or cuda"),
     "namespace": ("", "For all nodes and topics, TF included"),

@@ -17,11 +17,12 @@ from drive_stack.core.declaration import is_set, leaves
 from drive_stack.core.documents import write_document
 from drive_stack.core.errors import USER_ERRORS, InputError, describe
 from drive_stack.core.wiring import Wiring
+from drive_stack.datasets.route_file import read_route
 from drive_stack.nodes.environment import LAUNCHER, loopback_variables
 from drive_stack.nodes.occupancy import require_vacant
 
 SHORTHANDS = {"map": "map.file", "filter": "estimator.filter", "device": "predictor.device"}
-SHORTHANDS |= {"goal": "goal", "use_sim_time": "use_sim_time", "start": "excerpt.start"}
+SHORTHANDS |= {"goal": "goal", "use_sim_time": "use_sim_time", "start": "excerpt.start", "route": "planner.route"}
 
 
 def prepare(arguments: Mapping[str, str], example: Path, folder: Path) -> dict[str, Any]:
@@ -42,6 +43,8 @@ def prepare(arguments: Mapping[str, str], example: Path, folder: Path) -> dict[s
         overrides["use_sim_time"] = True
     overrides["gate.simulated"] = bool(scenario)
     parameters = load_parameters(files, defaults=defaults, overrides=overrides, namespace=arguments["namespace"])
+    if parameters.planner.route:
+        read_route(Path(parameters.planner.route))
     if scenario:  # simulated sensors need no repair, whatever the real ones do
         parameters = replace(parameters, wiring=Wiring())
 

@@ -109,7 +109,7 @@ class SmootherNode(StackNode):
 
         folder = self._output / _name(log)
         try:
-            self._outcome = True, self._write(smoothed, folder, folder)
+            self._outcome = True, self._write(smoothed, Path(SERVICE), folder)  # no file was read
         except USER_ERRORS as error:
             self._outcome = False, describe(error)
         self._heard, self._smoothed = None, len(log)
@@ -120,7 +120,7 @@ class SmootherNode(StackNode):
         self.get_logger().info("smoothing (a first time compiles for up to a minute)")
         result = smoothed()
         summary = write_result(
-            lambda _, scratch: write_smoothing(result, scratch, source.name, self.parameters.write_report),
+            lambda _, scratch: write_smoothing(result, scratch, folder.name, self.parameters.write_report),
             source,
             folder,
         )

@@ -43,6 +43,14 @@ def test_with_no_input_four_processes_wait_disengaged_and_leave_cleanly(launch, 
     assert {command.drive.speed for command in commands} == {0}
 
 
+def test_a_route_that_cannot_be_read_ends_the_launch_before_any_node_starts(launch, tmp_path):
+    (tmp_path / "states.csv").write_text("stamp,x,y\n")
+    stack = launch(route="states.csv")
+    assert stack.wait() != 0
+    assert "give the states.csv that `smooth` wrote" in stack.output
+    assert "process started" not in stack.output
+
+
 def test_the_nodes_do_not_outlive_a_terminated_launch(launch, topics):
     stack = launch()
     diagnostics = stack.listen(topics.DIAGNOSTICS)
