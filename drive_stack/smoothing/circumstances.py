@@ -67,10 +67,10 @@ class Circumstances:
         return self._largest(JUMP_TIME, jumps(self.drive.channels[r.FIX], self.drive.step))
 
     def stated(self, channel: str) -> Array:
-        """A receiver's stated variance at every knot: that of the last fix, without its flicker."""
+        """A receiver's stated variance at every knot: east + i north, of the last fix, without its flicker."""
         fixes = self.drive.channels[channel]
         if not fixes.present.any():
-            return np.ones(len(fixes.value), fixes.variance.dtype)
+            return np.full(len(fixes.value), 1.0 + 1.0j)  # in a long outage any will do
         stated = fixes.variance[fixes.present]
         steady = median_filter(stated.real, 5, mode="nearest") + 1j * median_filter(stated.imag, 5, mode="nearest")
         return steady[(np.cumsum(fixes.present) - 1).clip(0)]

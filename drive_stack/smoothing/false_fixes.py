@@ -14,7 +14,7 @@ JUMP_PRICE = 60.0  # s of fixes: a run that is shorter goes, rather than that th
 GATE = 6.0  # standard deviations of the fixes
 SMALL_JUMP = 2.0  # m
 SCATTER_TIME = 5.0  # s over which the fixes show whether they are worse than stated
-DRIFT = (0.2, 2.0)  # of the distance, by which odometry may err: with and without a sensor of turning
+DRIFT = (0.3, 0.7, 2.0)  # of the distance, by which odometry may err: with a gyro, with steering, and with neither
 UNSEEN_ACCELERATION = 2.0  # m/s², where no wheels tell the speed
 UNSEEN_SPEED = 15.0  # m/s, the most that it adds up to
 PAUSE = 3.0  # s
@@ -36,7 +36,7 @@ def held_fixes(drive: Drive) -> Array:
     return knots[~is_new & was_moving[np.cumsum(is_new) - 1]]
 
 
-def false_fixes(drive: Drive, track: Array, speed: Array, turn_is_sensed: bool) -> Array:
+def false_fixes(drive: Drive, track: Array, speed: Array) -> Array:
     """Their knots. `track` is by odometry, as x + i y, with the right heading but any origin."""
     fixes = drive.channels[r.FIX]
     knots = np.flatnonzero(fixes.present)
@@ -46,10 +46,11 @@ def false_fixes(drive: Drive, track: Array, speed: Array, turn_is_sensed: bool) 
     later = np.searchsorted(time, time + SCATTER_TIME).clip(max=len(time) - 1)
     sigma = np.maximum(sigma, np.minimum(sigma / np.median(sigma), 1.0) * np.median(np.abs(error[later] - error)))
     unsensed = np.cumsum(~_speed_is_sensed(drive))[knots] * drive.step
+    drift = DRIFT[0 if drive.has(r.GYRO_Z) else 1 if drive.has(r.STEERING) else 2]
 
     def misfit(before: Array, after: Array) -> Array:
         allowed = SMALL_JUMP + GATE * np.maximum(sigma[before], sigma[after])
-        allowed += DRIFT[0 if turn_is_sensed else 1] * (distance[after] - distance[before])
+        allowed += drift * (distance[after] - distance[before])
         blind = unsensed[after] - unsensed[before]
         allowed += blind * np.minimum(UNSEEN_ACCELERATION * blind / 2, UNSEEN_SPEED)
         return np.abs(error[after] - error[before]) / allowed

@@ -37,7 +37,7 @@ def prepare(drive: Drive) -> tuple[Drive, Trajectory]:
         drive = drive.with_channels(drive.channels | {r.WHEEL: wheel._replace(value=np.copysign(wheel.value, speed))})
     track = drive.integral(speed * np.exp(1j * heading))
     if drive.has(r.FIX):
-        drive = _without_fixes(drive, false_fixes(drive, track, speed, turn_is_sensed(drive)))
+        drive = _without_fixes(drive, false_fixes(drive, track, speed))
     if drive.has(r.FIX):
         track += drive.channels[r.FIX].filled(drive.channels[r.FIX].value - track)
     guess = {s.X: track.real, s.Y: track.imag, s.HEADING: heading, s.SPEED: speed, s.ODOMETRY: drive.integral(speed)}

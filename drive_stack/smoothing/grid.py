@@ -139,9 +139,9 @@ def _integrated(signal: Signal, time: Array, step: float, interval: float) -> Ch
     pauses = np.r_[0, np.cumsum(lengths > max(DROPOUT[0], DROPOUT[1] * interval))]
     covered = (width > 0.45 * step) & (pauses[before[1:] + 1] == pauses[before[:-1]])
     mean = np.divide(area, width, out=np.full(len(time), np.nan), where=covered)
-    variance = float(signal.variance[len(since) // 2])
+    variance = 0.0
     if interval > 1.5 * step and len(value) > 2:  # spread over several knots, white noise would pass for motion
-        variance = max(variance, np.median(np.diff(value, 2) ** 2) / MEDIAN_BEND)
+        variance = float(np.median(np.diff(value, 2) ** 2)) / MEDIAN_BEND
     return Channel(
         mean, np.broadcast_to(variance * interval / step, len(time)), np.broadcast_to(0.0, len(time)), interval
     )

@@ -1,7 +1,7 @@
 """A drive of any length, in bounded memory and linear time.
 
 A long one is cut into pieces that overlap. Each starts from the filter's belief in the one before, so it knows all of
-the past, and sees minutes of the future; over the overlap one track fades into the next.
+the past, and sees at least the overlap of the future, over which one track fades into the next.
 """
 
 from collections.abc import Iterator
@@ -9,7 +9,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from drive_stack.core.arrays import Array
 from drive_stack.smoothing import readings as r
 from drive_stack.smoothing import states as s
 from drive_stack.smoothing.filtering import filter_forwards
@@ -36,15 +35,8 @@ def solve_in_pieces(drive: Drive, guess: Trajectory, solver: Solver) -> Iterator
     first, start, noise = 0, _first_belief(drive, guess, states), Noise()
     while True:
         last = knots if knots - first <= PIECE + OVERLAP else _end_of_piece(drive, first)
-        part = drive.cut(slice(first, last))
-        trajectory = {}
-        for state, believed in zip(states, start.mean, strict=True):
-            values = guess[state][first:last] if state in guess else np.full(last - first, believed)
-            trajectory[state] = values if state in guess or PRIORS[state].walk else 0.0 * values
-        trajectory[s.HEADING] = trajectory[s.HEADING] + _whole_turns(
-            start.mean[states.index(s.HEADING)] - guess[s.HEADING][first]
-        )
-        noise = Noise(noise.overall)
+        part, noise = drive.cut(slice(first, last)), Noise(noise.overall)
+        trajectory = _to_start_from(guess, slice(first, last), dict(zip(states, start.mean, strict=True)))
         solution = solve(part, trajectory, start, noise, solver)
         yield Piece(OVERLAP if first else 0, part, solution)
         if last == knots:
@@ -53,8 +45,13 @@ def solve_in_pieces(drive: Drive, guess: Trajectory, solver: Solver) -> Iterator
         del solution  # its covariances are the bulk of the memory
 
 
-def _whole_turns(angle: float) -> float:
-    return 2 * np.pi * round(angle / (2 * np.pi))
+def _to_start_from(guess: Trajectory, knots: slice, believed: dict[str, float]) -> Trajectory:
+    """The guess, by whole turns on the heading believed so far. Constants are as believed, and the rest is zero."""
+    ones = np.ones(knots.stop - knots.start)
+    trajectory = {state: ones * (value if PRIORS[state].walk else 0.0) for state, value in believed.items()}
+    trajectory |= {state: values[knots] for state, values in guess.items()}
+    turns = round((believed[s.HEADING] - trajectory[s.HEADING][0]) / (2 * np.pi))
+    return trajectory | {s.HEADING: trajectory[s.HEADING] + 2 * np.pi * turns}
 
 
 def _first_belief(drive: Drive, guess: Trajectory, states: list[str]) -> Start:
@@ -75,5 +72,5 @@ def _end_of_piece(drive: Drive, first: int) -> int:
 
 def _belief_at(solution: Solution, knot: int) -> Start:
     filtered = filter_forwards(solution.linear).gaussians()
-    about: Array = np.array([values[knot] for values in solution.about.values()])
+    about = np.array([values[knot] for values in solution.about.values()])
     return Start(about + filtered.mean[knot], filtered.covariance[knot].copy(), is_filtered=True)

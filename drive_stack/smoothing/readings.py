@@ -1,6 +1,6 @@
 """A drive's usable samples: in order of time, in base_link's axes, and with the given calibration taken off.
 
-What is usable, and what a variance means, is as for the estimator.
+What is usable is as for the estimator.
 """
 
 from dataclasses import replace
@@ -24,6 +24,8 @@ FIX, ALTITUDE, WHEEL, WHEEL_TURN, STEERING = "fix", "altitude", "wheel", "wheel_
 GYRO_X, GYRO_Y, GYRO_Z = GYRO = "gyro_x", "gyro_y", "gyro_z"
 FORCE_X, FORCE_Y, FORCE_Z = FORCE = "force_x", "force_y", "force_z"
 USUAL_RATIO = 15.0  # to start from, where a steering wheel is measured and its ratio not given
+# Drivers often state a made-up variance. The noise is learnt, so a wheel's only starts there, and a rate's is not used.
+WHEEL_VARIANCE = 0.1**2  # (m/s)², the most that is believed
 MEASURED_SHARE = 0.95  # of a vehicle axis, squared, that the IMU's measured axes must span
 
 
@@ -121,10 +123,10 @@ def _imu(columns: ImuColumns, given: ImuParameters, axes: Array) -> dict[str, Si
             continue
         rows = rows[~_glitches(value[rows][:, present], step)]
         time, usable = columns.stamp[rows] - given.delay, value[rows][:, present]
-        stated = np.broadcast_to(variance[rows[len(rows) // 2], present].max(), len(rows))
+        unstated = np.broadcast_to(0.0, len(rows))
         for name, axis in zip(names, axes[:, present], strict=True):
             if axis @ axis > MEASURED_SHARE:
-                signals[name] = Signal(time, usable @ (axis / (axis @ axis)).astype(np.float32), stated)
+                signals[name] = Signal(time, usable @ (axis / (axis @ axis)).astype(np.float32), unstated)
     return signals
 
 
@@ -136,7 +138,9 @@ def _glitches(values: Array, largest_step: float) -> Array:
 
 def _wheels(wheel: WheelColumns, given: WheelParameters) -> dict[str, Signal]:
     time, stated = wheel.stamp - given.delay, wheel.speed_variance
-    speeds = Signal(time, wheel.speed / given.scale, np.where(stated > 0, stated, given.sigma**2))
+    speeds = Signal(
+        time, wheel.speed / given.scale, np.where(stated > 0, np.minimum(stated, WHEEL_VARIANCE), given.sigma**2)
+    )
     turns = Signal(time, wheel.turn_rate, wheel.turn_rate_variance)
     turns = turns.at(_in_order(time, _measured(turns.value, turns.variance, wheels.LARGEST_TURN_RATE)))
     signals = {WHEEL: speeds.at(_in_order(time, _measured(wheel.speed, stated, wheels.LARGEST_SPEED)))}

@@ -50,6 +50,7 @@ def solve(drive: Drive, trajectory: Trajectory, start: Start, noise: Noise, solv
         if gain < SETTLED_GAIN and count >= LEARNING_ROUNDS[0]:
             break
     filtered = _stepped(about, disturbances.filtered)
+    forward = filtered[s.X] + 1j * filtered[s.Y]
     noise.distrust(Source.FIX_WANDER)
     problem = Problem(drive, trajectory, noise, start)
     for _ in range(MOST_STEPS):
@@ -57,18 +58,9 @@ def solve(drive: Drive, trajectory: Trajectory, start: Start, noise: Noise, solv
         step, covariance = solver(linear)
         trajectory = _stepped(trajectory, step)
         size = np.sqrt(np.mean(step**2 / np.einsum("kii->ki", covariance), axis=0))
-        if size.max() < SMALL_STEP:
+        if converged := bool(size.max() < SMALL_STEP):
             break
-    return Solution(
-        trajectory,
-        covariance,
-        filtered[s.X] + 1j * filtered[s.Y],
-        noise,
-        problem,
-        about,
-        linear,
-        bool(size.max() < SMALL_STEP),
-    )
+    return Solution(trajectory, covariance, forward, noise, problem, about, linear, converged)
 
 
 def _stepped(trajectory: Trajectory, step: Array) -> Trajectory:

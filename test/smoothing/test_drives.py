@@ -213,6 +213,14 @@ def test_pieces_join_into_the_track_of_the_whole(smoothed, monkeypatch):
         assert np.abs((joined[name] - whole[name]) / whole[f"sigma_{name}"]).quantile(0.99) < 2, name
 
 
+def test_an_outage_may_be_longer_than_a_piece(smoothed, monkeypatch):
+    monkeypatch.setattr(pieces, "PIECE", 400)
+    monkeypatch.setattr(pieces, "OVERLAP", 100)
+    run = smoothed(TOWN, cut(TOWN.measurements(), 25, 65))
+    assert (run.errors.position < 3 * np.hypot(run.states.sigma_x, run.states.sigma_y)).all()
+    assert run.errors.position.iloc[-1] < 0.1
+
+
 def test_too_little_data_is_refused(smoothed):
     with pytest.raises(InputError, match="too few usable samples"):
         smoothed(without(replace(TOWN, seconds=5.0), "wheel gnss"))
