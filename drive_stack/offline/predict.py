@@ -35,7 +35,7 @@ class Prediction(NamedTuple):
             "modes": self.forecasts["mode"].max() + 1,
             "horizon_s": self.forecasts["time"].max(),
             "map_lanes": len(self.lane_map.lanes) if self.lane_map else 0,
-            "warning": self.warning,
+            **({"warning": self.warning} if self.warning else {}),
         }
 
 

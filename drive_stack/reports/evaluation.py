@@ -44,7 +44,7 @@ def write_evaluation(
     table["agent_class"] = table["agent_class"].map({kind.value: kind.name.lower() for kind in AgentClass})
     ids = [name for name in ("case_id", "track_id") if name in table and table[name].dtype == object]
     table.astype(dict.fromkeys(ids, str)).to_parquet(folder / "scores.parquet", index=False)
-    summary = evaluation.summary() | {"warning": "; ".join(sorted(warnings))}
+    summary = evaluation.summary() | ({"warning": "; ".join(sorted(warnings))} if warnings else {})
     if report:
         by_class = [
             {
