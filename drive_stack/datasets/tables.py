@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from pyarrow import ArrowException, Table
+from pyarrow import ArrowException, RecordBatch, Table
 from pyarrow.dataset import Dataset, dataset
 
 from drive_stack.core.errors import InputError
@@ -42,7 +42,8 @@ def _parquet(path: Path, rows: int) -> Iterator[pd.DataFrame]:
 
 def _arrow_pieces(table: Dataset, rows: int) -> Iterator[Table]:
     """A file's own groups of rows may be tiny, so they are gathered."""
-    held, count = [], 0
+    held: list[RecordBatch] = []
+    count = 0
     for batch in table.to_batches(batch_size=rows, batch_readahead=1, fragment_readahead=1):
         if count + len(batch) > rows:
             yield Table.from_batches(held, table.schema)
