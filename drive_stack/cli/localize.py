@@ -1,5 +1,6 @@
 """`drive-stack localize`."""
 
+import math
 from enum import Enum
 from functools import partial
 from pathlib import Path
@@ -49,5 +50,7 @@ def _pair(text: str, option: str) -> tuple[float, float]:
     try:
         first, second = map(float, text.split(":"))
     except ValueError:
-        raise InputError(f"{option} takes two numbers with a colon between, such as 20:40.5, not {text!r}") from None
+        first = second = math.nan
+    if not math.isfinite(first + second):
+        raise InputError(f"{option} takes two numbers with a colon between, such as 20:40.5, not {text!r}")
     return first, second

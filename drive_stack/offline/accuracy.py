@@ -14,6 +14,7 @@ Span = tuple[float, float]  # s
 LONGEST_HOLE = 1.2  # s between two states, across which they are interpolated
 CHI_SQUARE_95 = 5.991  # with two degrees of freedom
 HEADING_SPEED = 2.0  # m/s; many references take their yaw from the direction of travel, which needs some
+COVERED = 0.9  # of a gap
 SHORTEST_DRIFT = 1.0  # m driven in a gap, for its drift to be a share of that
 
 
@@ -72,10 +73,12 @@ def overall(errors: pd.DataFrame) -> dict[str, float]:
 
 
 def drifts(errors: pd.DataFrame, gaps: Sequence[Span]) -> pd.DataFrame:
-    """For each span of stamps: the way driven, and how far the error moved. NaN if there are no errors in it."""
+    """For each span of stamps: the way driven, and how far the error moved. NaN unless the errors cover it."""
     rows = []
     for start, end in gaps:
         part = errors[errors.stamp.between(start, end)]
+        if not part.stamp.max() - part.stamp.min() > COVERED * (end - start) - LONGEST_HOLE:
+            part = part.iloc[:0]
         way = np.hypot(part.x.diff(), part.y.diff()).sum(min_count=1)
         drift = np.hypot(part.east.diff().sum(min_count=1), part.north.diff().sum(min_count=1))
         rows.append((way, drift, 100 * drift / way if way >= SHORTEST_DRIFT else np.nan))

@@ -82,6 +82,9 @@ def localize(
             raise InputError(f"a gap from {start:g} to {end:g} s: it must start at 0 or later, and end after that")
     drive = read_drive(path, parameters)
     result = localize_measurements(drive.log, drive.frames, parameters, gaps)._replace(warning=drive.warning)
+    length = result.states.stamp.iloc[-1] - result.start
+    if late := [start for start, _ in gaps if start > length]:
+        raise InputError(f"a gap starts at {late[0]:g} s, and the drive lasts {length:.1f} s: count from its start")
     if reference is None and gaps and len(result.fixes):
         x, y, _ = mount_of(parameters.gnss.mount, drive.frames, drive.log.gnss.frame)[0]
         track = result.fixes.assign(stamp=result.fixes.stamp - parameters.gnss.delay, yaw=np.nan, speed=np.nan)
@@ -94,7 +97,10 @@ def measured(result: Localization, reference: Reference, gaps: Sequence[Span]) -
         warning = "the vehicle was never placed on the Earth, so no error is measured"
         return result._replace(warning="; ".join(filter(None, (result.warning, warning))))
     errors = errors_of(result.states, reference, result.plane)
-    found = drifts(errors, [(result.start + start, result.start + end - RETURN_MARGIN) for start, end in gaps])
+    last = result.states.stamp.iloc[-1]
+    found = drifts(
+        errors, [(result.start + start, min(result.start + end - RETURN_MARGIN, last)) for start, end in gaps]
+    )
     spans = pd.DataFrame(gaps, columns=["start_s", "end_s"])
     return result._replace(errors=errors, gaps=spans.join(found) if gaps else None)
 

@@ -16,6 +16,7 @@ def read(tmp_path, text):
     "text",
     [
         NORTHWARDS,
+        NORTHWARDS + "3,0,0,\n",
         "\ufeff" + NORTHWARDS.replace("\n", "\r\n\r\n").upper(),
         "Longitude, latitude ,stamp,yaw,note\n11,48.0002,2,nan,x\n,,1.5,,\n11,48.0001,1,1.57,\n11,48,0,1.57,\n",
     ],
@@ -33,6 +34,7 @@ def test_a_reference_is_the_same_however_it_was_saved(tmp_path, text):
         ("48.0001", "4800.01", "line 3: latitude '4800.01' is not in degrees"),
         ("\n1,", "\n0,", "line 3: stamp .* another place"),
         ("\n1,", "\n00:01,", "line 3: stamp '00:01' is not a plain number"),
+        ("yaw", "speed", "its speed is 0.14 times"),
         ("lat,", "y,", "no column latitude"),
         (",", ";", "with commas between"),
     ],
