@@ -1,14 +1,18 @@
 import itertools
-import subprocess
 import time
 
 import numpy as np
 import pandas as pd
+import pytest
 from pyproj import Geod
 
+from drive_stack.configuration import load_parameters
 from drive_stack.core.sensors import WheelSample
 from drive_stack.messages.fields import read_time, write_time
 from drive_stack.messages.sensors import wheel_message
+from drive_stack.messages.state import read_motion
+from drive_stack.offline.drives import open_bag
+from drive_stack.offline.localize import localize
 
 
 def metres_from(fixes, stamp, latitude, longitude):
@@ -16,7 +20,7 @@ def metres_from(fixes, stamp, latitude, longitude):
     return Geod(ellps="WGS84").inv(fixes.longitude, fixes.latitude, *at)[2]
 
 
-def test_the_live_estimator_localises_a_real_drive_as_the_command_does(launch, topics, data, tmp_path):
+def test_the_live_estimator_localises_a_real_drive_from_its_bag(launch, topics, data):
     drive = data / "drives" / "comma_highway"
     stack = launch(bag=drive, params=drive / "params.yaml", rate=3)
     heard = stack.listen(topics.ESTIMATED_FIX)
@@ -28,9 +32,37 @@ def test_the_live_estimator_localises_a_real_drive_as_the_command_does(launch, t
 
     reference = pd.read_csv(drive / "reference.csv")
     assert np.median(metres_from(fixes, reference.t, reference.lat, reference.lon)) < 2
-    subprocess.run(["drive-stack", "localize", drive, "--params", drive / "params.yaml", "-o", tmp_path], check=True)
-    offline = pd.read_csv(tmp_path / drive.name / "states.csv").dropna(subset="latitude")
-    assert np.median(metres_from(fixes, offline.stamp, offline.latitude, offline.longitude)) < 0.05
+
+
+def test_the_node_and_localize_give_the_same_states_for_the_same_messages(launch, topics, data, tmp_path):
+    from drive_stack.nodes.base import message_class
+
+    drive = data / "drives" / "comma_highway"
+    vehicle = "{wheelbase: 2.66, steering_ratio: 16.9, length: 4.6, width: 1.8, rear_overhang: 1.0}"
+    (file := tmp_path / "car.yaml").write_text(f"/**: {{ros__parameters: {{vehicle: {vehicle}}}}}")
+    stack = launch(params=file, filter="ukf")
+    parameters = load_parameters([file], overrides={"estimator.filter": "ukf", "excerpt.duration": 10})
+    world, local = stack.listen(topics.ODOMETRY), stack.listen(topics.LOCAL_ODOMETRY)
+    senders = {
+        topic.name: stack.node.create_publisher(message_class(topic.kind), topic.name, topic.writer)
+        for topic in (topics.IMU, topics.FIX, topics.WHEEL, topics.JOINTS)
+    }
+    stack.until(lambda: stack.output.count("]: waiting for") == 3)
+    stack.until(lambda: all(sender.get_subscription_count() for sender in senders.values()))
+    with open_bag(drive, parameters) as bag:
+        records = list(bag.raw())
+
+    def heard_until(stamp):
+        stack.until(lambda: (read_time(local[-1].header.stamp) if local else records[0][0]) > stamp)
+
+    for recorded, name, serialised in records:  # never far ahead of the node, so that a busy machine loses none
+        senders[name].publish(bytes(serialised))
+        heard_until(recorded - 0.2)
+    offline = localize(drive, parameters).states
+    stack.until(lambda: read_time(world[-1].header.stamp) > offline.stamp.iloc[-1] - 1e-6)
+    live = [(each.stamp, *each.pose, each.speed, each.pose_covariance[0, 0] ** 0.5) for each in map(read_motion, world)]
+    expected = offline[["stamp", "x", "y", "map_yaw", "speed", "sigma_x"]].to_numpy()
+    assert np.array(live) == pytest.approx(expected, rel=0, abs=1e-5)
 
 
 def test_with_a_bag_commands_go_to_the_shadow_topic_alone(launch, topics, data):
