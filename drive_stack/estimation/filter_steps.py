@@ -16,6 +16,7 @@ from drive_stack.estimation import kalman, unscented
 from drive_stack.estimation.compiled import entry, kernel
 
 STATE, ANGLES, LIMIT = -2, -1, -1
+ROUNDING = 1e-9  # of the size of a covariance
 FARTHEST_TURN = 0.9 * math.pi  # rad from the mean; a sigma point beyond π would come round from the other side
 
 wrapped = kernel(wrap)
@@ -23,20 +24,28 @@ wrapped = kernel(wrap)
 
 @kernel
 def total(array: Array) -> float:
-    """Finite only if every element is."""
+    """Of the elements' sizes. Finite only if every element is."""
     flat, result = array.reshape(array.size), 0.0
     for i in range(len(flat)):
-        result += flat[i]
+        result += abs(flat[i])
     return result
 
 
 @kernel
 def require_noise(noise: Array) -> None:
-    sound = math.isfinite(total(noise))
+    size, negative, diagonal = total(noise), False, 0.0
     for i in range(len(noise)):
-        sound = sound and noise[i, i] >= 0.0
-    if not sound:
-        raise InputError("the noise has a negative variance, or a number that is not finite")
+        negative, diagonal = negative or noise[i, i] < 0.0, diagonal + noise[i, i]
+    if size > diagonal * (1 + ROUNDING):
+        root = np.empty(noise.shape)
+        unscented.square_root(noise, root)
+        for i in range(len(noise)):
+            left = noise[i, i] + ROUNDING * size
+            for k in range(i):
+                left -= root[k, i] ** 2
+            negative = negative or left < 0.0
+    if negative or not math.isfinite(size):
+        raise InputError("the noise has a negative variance in some direction, or a number that is not finite")
 
 
 @kernel

@@ -15,10 +15,9 @@ from drive_stack.core.arrays import Array
 from drive_stack.core.errors import InputError
 from drive_stack.core.planar import wrap
 from drive_stack.estimation import filter_steps as steps
-from drive_stack.estimation.filter_steps import STATE
+from drive_stack.estimation.filter_steps import ROUNDING, STATE
 
 FLOAT = np.dtype(float)
-ROUNDING = 1e-9  # of a covariance's largest element
 
 
 class Model(NamedTuple):
@@ -125,7 +124,10 @@ class UnscentedKalmanFilter(GaussianFilter):
 
 def _shaped(value: ArrayLike, shape: tuple[int, ...], name: str) -> Array:
     """A single row may be given as a vector, and a single number as it is."""
-    array = np.ascontiguousarray(value, FLOAT)
+    try:
+        array = np.ascontiguousarray(value, FLOAT)
+    except ValueError as error:
+        raise InputError(f"{name} must be numbers of the shape {shape}: {error}") from error
     if array.shape == shape:
         return array
     if (1, *array.shape) == shape:

@@ -15,6 +15,7 @@ LARGEST_SCALE_ERROR = 0.15  # no tyre explains more
 LARGEST_GAIN_ERROR = 0.6  # of the turn that the steering should give
 DISPUTE = 1.0  # s of refused fixes that put in doubt a pose which fixes have not borne out
 
+TOPICS = ("imu/data", "wheel/odometry", "joint_states", "gnss/fix", "initialpose")  # of each Sensor
 REFUSALS = {
     Outcome.INVALID: "a value or variance is not a possible number",
     Outcome.NOT_MEASURED: "its covariance says that nothing is measured",
@@ -26,8 +27,8 @@ REFUSALS = {
     Outcome.NO_GEOMETRY: "set vehicle.wheelbase, and vehicle.steering_ratio for a steering_wheel joint",
     Outcome.REPEATED: "its stamp repeats an earlier one",
     Outcome.HELD: "it repeats the last position although the vehicle moves",
-    Outcome.STAMP_BEHIND: "its stamp is {offset:.3g} s behind the other sensors'",
-    Outcome.STAMP_AHEAD: "its stamp is {offset:.3g} s ahead of the other sensors'",
+    Outcome.STAMP_BEHIND: "its stamp on {topic} is {offset:.3g} s behind the other sensors'",
+    Outcome.STAMP_AHEAD: "its stamp on {topic} is {offset:.3g} s ahead of the other sensors'",
 }
 
 
@@ -95,8 +96,8 @@ def sensor_details(
             details[f"{name}.rate"] = round(1 / intervals[sensor], 1)
             details[f"{name}.age"] = round(now - heard_at[sensor] + silence, 3)
         if refused:
-            offset = abs(offsets.get(sensor, 0.0))
-            reasons = (f"{count}: {REFUSALS[outcome].format(offset=offset)}" for outcome, count in refused.items())
+            facts = {"offset": abs(offsets.get(sensor, 0.0)), "topic": TOPICS[sensor]}
+            reasons = (f"{count}: {REFUSALS[outcome].format(**facts)}" for outcome, count in refused.items())
             details[f"{name}.reasons"] = "; ".join(reasons)
         if assumed.get(sensor):
             details[f"{name}.mount"] = "assumed to be zero"

@@ -101,11 +101,12 @@ AGREEMENT = np.dtype(
     ]
 )
 
-# What tells the gear. The last fix, odom pose and time are those of the latest standstill.
+# What tells the gear. `fix`, `place` and `yaw` are those of the latest standstill; `path` and `turn` are since then, in
+# the axes of then, as if the vehicle drove forwards.
 GEAR = np.dtype(
     [
-        *_numbers("felt", "stopped_at", "way", "fix_at", "odom_yaw"),
-        *((name, np.complex128) for name in ("fix", "odom")),
+        *_numbers("felt", "stopped_at", "fix_at", "yaw", "turn"),
+        *((name, np.complex128) for name in ("fix", "place", "path")),
         ("reversals", np.int64),
         *((name, np.bool_) for name in ("signed", "reverse", "watching")),
     ],
@@ -114,7 +115,7 @@ GEAR = np.dtype(
 
 BELIEF = np.dtype(
     [
-        *_numbers("state", shape=(SIZE,)),
+        *_numbers("state", "first_state", "first_variance", shape=(SIZE,)),
         *_numbers("covariance", shape=(SIZE, SIZE)),
         *_numbers("time"),  # the stamp
         *_numbers("now"),  # s since the start, which goes on smoothly when stamps jump; every `_at` is on this clock
@@ -126,7 +127,7 @@ BELIEF = np.dtype(
         *_numbers("last_reading", "last_step", "vibration", shape=(6,)),  # of the IMU; the last is a variance
         *_numbers("gyro_at", "force_at", "mean_force", "recent_force", "resting_force", shape=(3,)),
         *_numbers("force_count", "recent_wheel_speed", "recent_turn_rate", "recent_acceleration"),
-        *_numbers("constrained_at", "moving_at", "suspect_until"),
+        *_numbers("constrained_at", "moving_at", "suspect_until", "creep", "creeping_until", "least_wheel_speed"),
         *_numbers("unproved_way"),  # m still to drive with the fixes' agreement before an initial pose is borne out
         *_numbers("odom", shape=(4,)),  # x, y, z, yaw
         *_numbers("odom_drift", shape=(2,)),  # m and rad, bounds on the standard deviations of its position and yaw
@@ -146,9 +147,19 @@ def first_belief(unscented: bool, understeer: float) -> Array:
     """What is known before any sample, as an array of one record."""
     belief = np.zeros(1, BELIEF)
     belief["state"], belief["covariance"], belief["time"] = FIRST_STATE, np.diag(FIRST_VARIANCE), math.nan
-    for name in ("heard_at", "fused_at", "gyro_at", "force_at", "constrained_at", "suspect_until", "innovation_at"):
+    for name in (
+        "heard_at",
+        "fused_at",
+        "gyro_at",
+        "force_at",
+        "constrained_at",
+        "suspect_until",
+        "creeping_until",
+        "innovation_at",
+    ):
         belief[name] = NEVER
     belief["unscented"], belief["state"][0, UNDERSTEER], belief["gear"]["stopped_at"] = unscented, understeer, NEVER
+    belief["first_state"], belief["first_variance"] = belief["state"], FIRST_VARIANCE
     return belief
 
 

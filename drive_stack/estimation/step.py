@@ -8,13 +8,13 @@ from drive_stack.estimation import states as s
 from drive_stack.estimation.compiled import entry, kernel
 from drive_stack.estimation.fusion.constraints import constrain
 from drive_stack.estimation.fusion.gear import feel
-from drive_stack.estimation.fusion.gnss import fuse_fix
+from drive_stack.estimation.fusion.gnss import fuse_fix, is_held
 from drive_stack.estimation.fusion.imu import fuse_imu
 from drive_stack.estimation.fusion.placement import fuse_initial_pose, lose_track
 from drive_stack.estimation.fusion.readings import follow
 from drive_stack.estimation.fusion.wheels import fuse_steering, fuse_wheel
 from drive_stack.estimation.odometry import ground_twist, integrate_odometry
-from drive_stack.estimation.records import Belief, Outcome, Sample, Sensor
+from drive_stack.estimation.records import SILENCE, Belief, Outcome, Sample, Sensor
 
 LONGEST_STEP = 0.35  # s
 LONGEST_GAP = 5.0  # s without any sample, after which the vehicle may be anywhere
@@ -68,6 +68,9 @@ def is_sound(belief: Belief) -> bool:
 @kernel
 def fuse(belief: Belief, sample: Sample) -> None:
     sensor = sample.sensor
+    if sensor == Sensor.GNSS.value and is_held(belief, sample):  # as if it had not come
+        belief.outcomes[sensor, Outcome.HELD.value] += 1
+        return
     time_interval(belief, sensor)
     if sensor == Sensor.IMU.value:
         outcome = fuse_imu(belief, sample)
@@ -92,8 +95,8 @@ def time_interval(belief: Belief, sensor: int) -> None:
     """Keep the usual time between a sensor's samples. Noise is stated per √Hz, so the rate does not set the weight."""
     since, belief.heard_at[sensor] = belief.now - belief.heard_at[sensor], belief.now
     count = belief.outcomes[sensor].sum()
-    if since > INTERVAL_LIMITS[1]:  # a silence ends a run of refusals
-        belief.refused_since[sensor] = belief.now
+    if since > INTERVAL_LIMITS[1]:  # a silence adds little to a run of refusals
+        belief.refused_since[sensor] = min(belief.refused_since[sensor] + since - SILENCE, belief.now)
     if count == 0:
         belief.interval[sensor] = FIRST_INTERVAL
     elif since < INTERVAL_LIMITS[1] or count == 1:

@@ -62,10 +62,30 @@ def test_doubt_about_the_heading_does_not_shorten_the_odometry(drive, run, degre
 @both_filters
 def test_half_an_hour_of_circles_keeps_the_covariance_positive(drive, run):
     route = drive(1800, 5.0, 0.05, sensors="imu wheel")
-    world = run(route, [route.initial_pose(), *route.samples[::5]]).estimates[-1].world
-    for covariance in (world.pose_covariance, world.twist_covariance):
-        assert np.array_equal(covariance, covariance.T)
-        assert np.linalg.eigvalsh(covariance).min() > 0
+    result = run(route, [route.initial_pose(), *route.samples[::5]])
+    world, whole = result.estimates[-1].world, result.estimator._timeline.newest()["covariance"][0]
+    for covariance in (world.pose_covariance, world.twist_covariance, whole):
+        correlation = covariance / np.sqrt(np.outer(covariance.diagonal(), covariance.diagonal()))
+        assert correlation == pytest.approx(correlation.T, abs=1e-9)
+        assert np.linalg.eigvalsh(correlation).min() > 0
+
+
+@both_filters
+def test_height_roll_and_pitch_are_those_of_a_banked_hill(drive, run):
+    route, tilt = drive(30, varying, 0.0), Rotation.from_euler("xy", [0.05, -0.1])
+    felt = tilt.inv().apply([0, 0, 9.81]) - (0, 0, 9.81)
+
+    def on_the_hill(sample):
+        if type(sample) is GnssFix:
+            way = np.interp(sample.stamp, route.time, route.place)
+            latitude, longitude = route.plane.to_geodetic(way.real * np.cos(0.1), way.imag * np.cos(0.1))
+            return sample._replace(latitude=latitude, longitude=longitude, altitude=500 + abs(way) * np.sin(0.1))
+        return sample._replace(acceleration=tuple(sample.acceleration + felt)) if type(sample) is ImuSample else sample
+
+    result = run(route, list(map(on_the_hill, route.samples)))
+    world, way = result.estimates[-1].world, abs(np.interp(result.time[-1], route.time, route.place))
+    assert world.position[2] == pytest.approx(way * np.sin(0.1), abs=0.1)
+    assert Rotation.from_quat(world.orientation).as_euler("xyz") == pytest.approx((0.05, -0.1, 0.7), abs=0.015)
 
 
 def test_every_right_angle_imu_mount_gives_the_same_track(drive, run):

@@ -18,6 +18,17 @@ def changed(samples, kind, start=-math.inf, end=math.inf, **fields):
     return [each._replace(**fields) if type(each) is kind and start <= each.stamp < end else each for each in samples]
 
 
+def slower_fixes(samples, seconds, resent):
+    """A new fix only every so many seconds. Between them there is none, or the last one under new stamps."""
+    kept, held = [], None
+    for sample in samples:
+        if type(sample) is GnssFix and round(sample.stamp * 5) % (5 * seconds) == 0:
+            held = sample
+        if type(sample) is not GnssFix or sample is held or resent:
+            kept.append(held._replace(stamp=sample.stamp) if type(sample) is GnssFix else sample)
+    return kept
+
+
 def final_state(estimator, samples):
     """With an estimate after every sample, as a node asks for them."""
     for sample in samples:
@@ -201,12 +212,36 @@ def test_a_gyro_of_the_wrong_sign_is_not_fit_from_the_first_bend_on(drive, run):
 
 
 def test_a_fix_that_is_sent_again_under_new_stamps_counts_once(drive, run):
-    route, samples, held = drive(30), [], None
-    for sample in route.samples:
-        if type(sample) is GnssFix and round(sample.stamp * 5) % 5 == 0:
-            held = sample
-        samples.append(held._replace(stamp=sample.stamp) if type(sample) is GnssFix else sample)
-    assert run(route, samples).error[-50:].max() < 0.15
+    route = drive(30)
+    assert run(route, slower_fixes(route.samples, 1, resent=True)).error[-50:].max() < 0.15
+
+
+@pytest.mark.parametrize(("seconds", "resent"), [(1, True), (4, False)])
+def test_fixes_that_are_rare_or_sent_again_are_not_locked_out(drive, run, seconds, resent):
+    route = drive(50)
+    result = run(route, [InitialPose(0.0, Pose(50.0, 0.0, 2.0)), *slower_fixes(route.samples, seconds, resent)])
+    assert result.error[-1] < 1.0
+    assert result.error[result.fit & (result.time > 9)].max(initial=0) < 2.0
+
+
+def test_fixes_alone_that_freeze_at_a_stop_bring_the_vehicle_to_rest(drive, run):
+    route = drive(60, lambda time: np.clip(3 * (23 - time), 0, 10), sensors="gnss")
+    frozen = next(each for each in route.samples if each.stamp >= 22.8)
+    result = run(route, changed(route.samples, GnssFix, 22.8, latitude=frozen.latitude, longitude=frozen.longitude))
+    assert result.error[-1] < 1.0
+    assert abs(result.estimates[-1].local.speed) < 0.3
+
+
+@pytest.mark.parametrize("sensors", ["imu wheel gnss", "wheel steering gnss"])
+def test_a_speedometer_that_reads_zero_at_a_crawl_does_not_outvote_the_fixes(drive, run, sensors):
+    route = drive(60, lambda t: np.interp(t, [10, 15, 20, 21, 40, 41], [8, 0, 0, 0.6, 0.6, 0]), sensors=sensors)
+    samples = [
+        each._replace(speed=0.0) if type(each) is WheelSample and each.speed < 0.83 else each for each in route.samples
+    ]
+    result = run(route, samples)
+    assert result.error[result.time > 3].max() < 0.7
+    assert result.error[-1] < 0.15
+    assert result.estimates[-1].local.speed == 0
 
 
 @both_filters
@@ -234,7 +269,7 @@ def test_a_sensor_whose_clock_is_ahead_is_named_and_left_out(drive, estimator, s
     name = {ImuSample: "imu", WheelSample: "wheel", GnssFix: "gnss"}[sensor]
     assert subject.estimate().local.stamp == 10
     assert subject.estimate().local.speed == pytest.approx(10, abs=0.3)
-    assert re.search(r"is (3|2\.9|3\.0)\d* s ahead", subject.health(10).details[f"{name}.reasons"])
+    assert re.search(name + r"/\w+ is (3|2\.9|3\.0)\d* s ahead", subject.health(10).details[f"{name}.reasons"])
 
 
 def test_published_stamps_rise_strictly_whatever_stamps_come_in(drive, estimator):

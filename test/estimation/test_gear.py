@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from drive_stack.core.planar import Pose
-from drive_stack.core.sensors import InitialPose, WheelSample
+from drive_stack.core.sensors import GnssFix, InitialPose, WheelSample
 
 TURN = 30.0  # s, when the three-point turn begins
 
@@ -52,6 +52,25 @@ def test_stopping_and_going_forwards_is_never_taken_for_reverse(drive, run, sens
     assert result.fit[result.time > 1].all()
 
 
+@pytest.mark.parametrize("fix_sigma", [0.03, 0.3, 1.0])
+@pytest.mark.parametrize("seed", range(3))
+def test_a_slow_speedometer_and_slow_fixes_without_an_imu_do_not_flip_the_heading(drive, run, fix_sigma, seed):
+    route, _ = three_point_turn(drive, 2.0, sensors="wheel steering gnss", fix_sigma=fix_sigma, seed=seed)
+    periods = {WheelSample: 24, GnssFix: 100}  # hundredths of a second
+    samples = [each for each in route.samples if round(each.stamp * 100) % periods.get(type(each), 1) == 0]
+    result, signed = run(route, unsigned(samples)), run(route, samples)
+    assert np.abs(result.yaw_error[result.time > TURN]).max() < np.pi / 2
+    assert abs(result.yaw_error[-1]) < 0.1
+    assert result.details["wheel_scale"] == pytest.approx(signed.details["wheel_scale"], abs=0.005)
+    assert "missing" in result.details["wheel.sign"]
+
+
+def test_a_long_way_in_reverse_keeps_the_heading(drive, run):
+    route = drive(70, lambda time: np.interp(time, [10, 15, 17, 19], [8, 0, 0, -2]))
+    result = run(route, unsigned(route.samples))
+    assert np.abs(result.yaw_error[result.time > 5]).max() < 0.03
+
+
 def test_backing_out_of_a_parking_place_gives_the_right_heading(drive, run):
     route = drive(20, lambda time: np.interp(time, [2, 4, 7, 9, 10, 16], [0, -1.5, -1.5, 0, 0, 8]), 0.02)
     result = run(route, unsigned(route.samples))
@@ -61,7 +80,7 @@ def test_backing_out_of_a_parking_place_gives_the_right_heading(drive, run):
 
 @pytest.mark.parametrize("sensors", ["imu wheel gnss", "wheel steering gnss"])
 def test_an_initial_pose_that_faces_backwards_is_not_explained_as_reversing(drive, run, sensors):
-    route = drive(30, lambda time: np.clip(time - 2, 0, 6), sensors=sensors)
+    route = drive(30, lambda time: np.clip(time - 2, 0, 9), sensors=sensors)
     result = run(route, [InitialPose(0.0, Pose(0.0, 0.0, route.heading + np.pi)), *route.samples])
     assert not (result.fit & (result.time > 4.5) & (np.abs(result.yaw_error) > 0.2)).any()
     assert abs(result.yaw_error[-1]) < 0.02

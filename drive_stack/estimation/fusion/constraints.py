@@ -7,7 +7,7 @@ from drive_stack.estimation import states as s
 from drive_stack.estimation.compiled import kernel
 from drive_stack.estimation.fusion.readings import follow
 from drive_stack.estimation.observations import Model, Observation
-from drive_stack.estimation.records import SILENCE, Belief, Sensor, is_inertial, present, turn_is_sensed
+from drive_stack.estimation.records import NEVER, SILENCE, Belief, Sensor, is_inertial, present, turn_is_sensed
 from drive_stack.estimation.vectors import AXES, UP, ZERO
 
 PERIOD = 0.045  # s, the least between two uses
@@ -27,6 +27,8 @@ STILL_ACCELERATION = 0.15  # m/s²
 STILL_SPEED = (0.05, 0.7)  # m/s: the least and the most doubt about a speed that is taken for zero
 RESTING_TIME = (0.5, 10.0)  # s over which the force at rest is averaged, before parking and after
 MOVING_OFF_VARIANCE = 0.1**2  # (m/s)²
+DEAD_BAND, FASTEST_CREEP = 0.25, 1.5  # m/s below which a speedometer reads zero: the least that matters, and the most
+CREEPING_TIME = 1.5  # s
 
 
 @kernel
@@ -79,7 +81,7 @@ def detect_parking(belief: Belief, seconds: float) -> None:
         belief.resting_force[axis] = follow(resting, recent, seconds, RESTING_TIME[1 if belief.parked else 0])
         steady = steady and abs(recent - resting) < STILL_FORCE
     if present(belief, Sensor.WHEEL):
-        still = abs(belief.recent_wheel_speed) < STILL_WHEEL_SPEED
+        still = abs(belief.recent_wheel_speed) < STILL_WHEEL_SPEED and belief.now > belief.creeping_until
     else:
         still = steady and is_inertial(belief) and could_be_still(belief)
     doubt = 3 * math.sqrt(belief.covariance[s.GYRO_BIAS_Z, s.GYRO_BIAS_Z])
@@ -94,6 +96,29 @@ def could_be_still(belief: Belief) -> bool:
     doubt = math.sqrt(belief.covariance[s.VX, s.VX])
     slow = abs(motion.velocity(belief.state, ZERO)[0]) < min(STILL_SPEED[0] + 3 * doubt, STILL_SPEED[1])
     return slow and doubt < STILL_SPEED[1] and abs(belief.recent_acceleration) < STILL_ACCELERATION
+
+
+@kernel
+def suspect_creeping(belief: Belief) -> None:
+    """The fixes surprise. If the wheels read zero, and have never shown a low speed, they may be missing one."""
+    if belief.parked and belief.least_wheel_speed > DEAD_BAND and present(belief, Sensor.WHEEL):
+        move_off(belief)
+        belief.covariance[s.VX, s.VX] += min(belief.least_wheel_speed, FASTEST_CREEP) ** 2
+        belief.creep, belief.creeping_until = 0.0, belief.now + CREEPING_TIME + belief.interval[Sensor.GNSS.value]
+
+
+@kernel
+def is_creeping(belief: Belief, speed: float) -> bool:
+    """Take a wheel speed. True if it is a zero that the fixes belie."""
+    if speed != 0.0:
+        belief.least_wheel_speed = min(abs(speed), belief.least_wheel_speed or math.inf)
+        belief.creeping_until = NEVER
+    elif belief.now < belief.creeping_until and present(belief, Sensor.GNSS):
+        belief.creep = follow(belief.creep, belief.state[s.VX], belief.interval[Sensor.WHEEL.value], CREEPING_TIME / 2)
+        if DEAD_BAND / 2 < abs(belief.creep) < FASTEST_CREEP:
+            belief.creeping_until = max(belief.creeping_until, belief.now + CREEPING_TIME)
+        return True
+    return False
 
 
 @kernel

@@ -13,9 +13,9 @@ from drive_stack.estimation import inference
 from drive_stack.estimation import states as s
 from drive_stack.estimation.compiled import kernel
 from drive_stack.estimation.fusion import alignment, gear, placement, receiver
-from drive_stack.estimation.fusion.constraints import move_off
+from drive_stack.estimation.fusion.constraints import move_off, suspect_creeping
 from drive_stack.estimation.observations import Model, Observation
-from drive_stack.estimation.records import Belief, Outcome, Sample, Sensor, keep_innovation, present
+from drive_stack.estimation.records import Belief, Outcome, Sample, Sensor, is_inertial, keep_innovation, present
 from drive_stack.estimation.vectors import UP, dot, minus, read, write
 
 PLACING_VARIANCE = 0.2**2  # rad², of a heading about which the filter can linearise
@@ -24,7 +24,8 @@ SMALL_JUMP = 0.15**2  # m², what a jump is allowed beside the receiver's own er
 PATIENCE = (8.5, 3.0)  # s of refusals: with a pose that fixes had borne out, and with one they had not
 OUTAGE = 15.0  # s without a fix after which the pose is no longer borne out
 HEADING_SLACK = 0.1  # rad
-HELD_SPEED = 1.0  # m/s
+HELD_SPEED, HELD_TIME = 1.0, 1.5  # m/s, s
+CREEPING_WAY = 2.0  # m that a vehicle may have crept unnoticed
 SUSPECT_TIME = 30.0  # s
 UNKNOWN_PIVOT = 1.0**2  # m², where the antenna's mount is not given
 # What may have led the filter astray, and the variance that each then gains.
@@ -34,8 +35,6 @@ DOUBT = (3.0**2, 0.003**2, 0.02**2, 0.005**2, 0.1**2, 0.02**2)
 
 @kernel
 def fuse_fix(belief: Belief, sample: Sample) -> Outcome:
-    if is_held(belief, sample):
-        return Outcome.HELD
     stated = (sample.variance[0] + sample.variance[1]) / 2
     follow_antenna(belief, sample)
     if belief.now - belief.fused_at[Sensor.GNSS.value] > OUTAGE:
@@ -52,6 +51,8 @@ def fuse_fix(belief: Belief, sample: Sample) -> Outcome:
     if belief.placed and agrees(belief, sample, stated):
         return fuse_agreeing(belief, sample, stated)
     if belief.placed:
+        if math.hypot(belief.innovation[receiver.ALONG], belief.innovation[receiver.ACROSS]) < CREEPING_WAY:
+            suspect_creeping(belief)
         if belief.last_outcome[Sensor.GNSS.value] != Outcome.OUTLIER.value:
             return Outcome.OUTLIER
         if belief.now - belief.refused_since[Sensor.GNSS.value] < PATIENCE[0 if belief.confirmed else 1]:
@@ -75,11 +76,16 @@ def faces_elsewhere(belief: Belief, yaw: float, variance: float) -> bool:
 
 @kernel
 def is_held(belief: Belief, sample: Sample) -> bool:
-    """Loggers and phones send their last fix again under new stamps."""
+    """Loggers and phones send their last fix again under new stamps. Without other sensors it may also be a stop."""
     last = belief.receiver.last_fix
     same = last[0] == sample.value[0] and last[1] == sample.value[1]
     last[0], last[1] = sample.value[0], sample.value[1]
-    return same and abs(belief.state[s.VX]) > HELD_SPEED
+    brief = belief.now - belief.heard_at[Sensor.GNSS.value] < HELD_TIME
+    return (
+        same
+        and abs(belief.state[s.VX]) > HELD_SPEED
+        and (brief or is_inertial(belief) or present(belief, Sensor.WHEEL))
+    )
 
 
 @kernel
@@ -133,6 +139,8 @@ def fuse_agreeing(belief: Belief, sample: Sample, stated: float) -> Outcome:
         receiver.learn(belief, direction, innovations[direction], variances[direction])
         squared += innovations[direction] ** 2 / variances[direction]
     after_another, belief.receiver.beyond_gate = belief.receiver.beyond_gate, squared > sample.value[3]
+    if belief.receiver.beyond_gate:
+        suspect_creeping(belief)
     if belief.receiver.beyond_gate and not after_another and present(belief, Sensor.GNSS):
         return Outcome.OUTLIER
     components = component(belief, sample, receiver.ALONG), component(belief, sample, receiver.ACROSS)

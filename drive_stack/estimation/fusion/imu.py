@@ -5,6 +5,7 @@ import math
 from drive_stack.estimation import inference
 from drive_stack.estimation.compiled import kernel
 from drive_stack.estimation.fusion.agreement import FORCE_TIME, follow_tilt
+from drive_stack.estimation.fusion.placement import doubt_from_the_start
 from drive_stack.estimation.fusion.readings import follow, judge
 from drive_stack.estimation.observations import Model, Observation
 from drive_stack.estimation.records import NEVER, Belief, Channel, Outcome, Sample, Sensor, keep_innovation
@@ -28,7 +29,7 @@ RAW_BIAS = 0.005  # rad/s more for a three-axis gyro: unlike a car's own yaw sen
 def fuse_imu(belief: Belief, sample: Sample) -> Outcome:
     write(belief.arm, 0, read(sample.place, 0))
     if belief.outcomes[Sensor.IMU.value].sum() == 0 and not sample.mounted:
-        belief.covariance[IMU_X, IMU_X] += UNKNOWN_PLACE**2
+        doubt_from_the_start(belief, IMU_X, UNKNOWN_PLACE**2)
     interval = belief.interval[Sensor.IMU.value]
     gravity = check_gravity(belief, sample, interval)
     if gravity == Outcome.GRAVITY_NOT_UP:
@@ -63,7 +64,7 @@ def fuse_axis(belief: Belief, sample: Sample, index: int, interval: float) -> Ou
         belief.last_step[index] = step
         belief.vibration[index] = follow(belief.vibration[index], jitter, interval, VIBRATION_TIME)
     if index == 0 and fused_at[0] == NEVER:
-        belief.covariance[GYRO_BIAS_Z, GYRO_BIAS_Z] += RAW_BIAS**2
+        doubt_from_the_start(belief, GYRO_BIAS_Z, RAW_BIAS**2)
     belief.last_reading[index], fused_at[nearest] = value, belief.now
     noise = NOISE_DENSITY[kind] ** 2 / interval + min(interval / ALIASING_INTERVAL, 1.0) * belief.vibration[index]
     what = Observation(Model.ACCELEROMETER if kind else Model.GYRO, axis, ZERO, 0.0, 0.0)

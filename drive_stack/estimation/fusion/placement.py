@@ -44,12 +44,19 @@ def set_position(belief: Belief, model: Model, place: Vector, position: Vector, 
 def lose_track(belief: Belief, count: int) -> None:
     """Take the vehicle off the map, and forget the first so many states. The odom frame goes on."""
     for index in range(count):
-        belief.state[index] = s.FIRST_STATE[index]
-        kalman.forget(belief.covariance, index, s.FIRST_VARIANCE[index])
+        belief.state[index] = belief.first_state[index]
+        kalman.forget(belief.covariance, index, belief.first_variance[index])
     if count > s.GNSS_X:
         belief.receiver.stated = 0.0  # so it is learnt anew too
     belief.placed, belief.confirmed, belief.alignment.weight = False, False, 0.0
     belief.parked, belief.moving_at = False, belief.now
+
+
+@kernel
+def doubt_from_the_start(belief: Belief, index: int, variance: float) -> None:
+    """Know less of a state than was first thought, also after starting afresh."""
+    belief.covariance[index, index] += variance
+    belief.first_variance[index] += variance
 
 
 @kernel

@@ -5,6 +5,7 @@ import math
 from drive_stack.estimation import inference
 from drive_stack.estimation.compiled import kernel
 from drive_stack.estimation.fusion.agreement import contradicts
+from drive_stack.estimation.fusion.constraints import is_creeping
 from drive_stack.estimation.fusion.gear import with_sign
 from drive_stack.estimation.fusion.placement import lose_track
 from drive_stack.estimation.fusion.readings import follow, judge
@@ -43,6 +44,8 @@ def fuse_wheel(belief: Belief, sample: Sample) -> Outcome:
     verdict = judge(speed, sample.variance[0], LARGEST_SPEED)
     if verdict != Outcome.FUSED:
         return verdict
+    if is_creeping(belief, speed):
+        return Outcome.FUSED
     speed = with_sign(belief, speed, read(sample.place, 0), interval)
     if math.isnan(speed):  # it tells only that the vehicle moves
         belief.recent_wheel_speed = follow(belief.recent_wheel_speed, -sample.value[0], interval, WHEEL_TIME)
@@ -81,7 +84,9 @@ def speed_slack(belief: Belief, inertial: bool) -> float:
 @kernel
 def fuse_wheel_turn(belief: Belief, rate: float, variance: float, speed: float) -> None:
     """Wheels skid in turns, so their turn rate serves only without a gyro. One that is always zero is not filled in."""
-    if judge(rate, variance, LARGEST_TURN_RATE) == Outcome.FUSED and (rate != 0.0 or belief.wheel_turned):
+    verdict = judge(rate, variance, LARGEST_TURN_RATE)
+    belief.outcomes[Sensor.WHEEL.value, Outcome.INVALID.value] += verdict == Outcome.INVALID
+    if verdict == Outcome.FUSED and (rate != 0.0 or belief.wheel_turned):
         belief.wheel_turned = True
         if belief.now - belief.gyro_at[2] > SILENCE:
             noise = variance + turn_noise(speed, rate, belief.interval[Sensor.WHEEL.value])
