@@ -20,7 +20,10 @@ from drive_stack.offline.diagnosis.samples import LEAST_ROWS, TITLES
 from drive_stack.offline.diagnosis.series import CELL, Series
 from drive_stack.offline.diagnosis.signals import SERIES, Signals
 
-DELAYED, OFF = 0.3, 0.75  # s by the motion: more than the first is worth a warning, more than the second is a fault
+# s by the motion: more than the first is worth a warning, and more than the second is a fault. A phone's fixes or a
+# diagnostic port's speed come up to a second late with sound clocks.
+DELAYED, OFF = 0.3, 1.25
+LATE = 0.75  # s; the order of arrival shows no less
 APART = 2.0  # s by the order of arrival alone, beyond any usual latency
 LONGEST_INTERVAL = 2.5  # s between the messages that bracket another's arrival
 UNSTEADY = 0.1  # the share of messages that may arrive APART from their sensor's usual offset
@@ -157,7 +160,7 @@ def _arrivals(log: SensorLog, signals: Signals, present: list[str], parameters: 
             early, late = np.quantile(offsets, [UNSTEADY / 2, 1 - UNSTEADY / 2])
             problem = f"{TITLES[sensor]}'s clock steps or drifts by {late - early:.1f} s against {TITLES[present[0]]}'s"
             yield Finding(Level.WARNING, sensor, "unsteady clock", problem, "stamp all sensors by one clock")
-        elif abs(usual) > max(parameters.estimator.history, OFF):
+        elif abs(usual) > max(parameters.estimator.history, LATE):
             late = sensor if usual < 0 else present[0]
             problem = f"{TITLES[late]}'s messages arrive {abs(usual):.1f} s late, too late for the estimator"
             cure = f"shorten their way, or set estimator.history above {abs(usual):.1f}"
