@@ -8,6 +8,7 @@ from drive_stack.core.errors import InputError
 from drive_stack.core.frames import FrameTree, StaticTransform
 from drive_stack.core.sensor_log import SensorLog
 from drive_stack.offline.calibrate import calibration_of, survey_log
+from drive_stack.offline.localize import localize_measurements
 from drive_stack.simulation.manual_drive import MISCALIBRATED, ManualDrive
 
 ANGLES = ["imu.mount.roll", "imu.mount.pitch", "imu.mount.yaw"]
@@ -42,6 +43,13 @@ def test_the_calibration_puts_base_link_where_it_was(first, smoothed):
     drive = replace(MISCALIBRATED, seconds=60.0, seed=5)
     assert smoothed(drive).rms.position > 0.5
     assert smoothed(drive, changes=first.settings()).rms.position < 0.1
+
+
+def test_the_estimator_reads_the_calibration_in_the_same_sense(first):
+    drive = replace(MISCALIBRATED, seconds=40.0, seed=5)
+    states = localize_measurements(drive.measurements(), FrameTree(), first.parameters, [(28.0, 40.0)]).states
+    true = np.interp(states.stamp, drive.truth.stamp, drive.truth.x + 1j * drive.truth.y)
+    assert np.abs(states.x + 1j * states.y - true)[states.stamp > 15].max() < 0.4
 
 
 def test_a_late_imu_is_told_from_late_fixes(parameters):
