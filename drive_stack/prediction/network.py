@@ -28,8 +28,9 @@ class LastState(nn.Module):
         self.lstm = nn.LSTM(features, width, batch_first=True)
 
     def forward(self, sequences: Tensor) -> Tensor:
-        _, (state, _) = self.lstm(sequences.flatten(0, -3))
-        return state[0].unflatten(0, sequences.shape[:-2]).float()
+        with _full_precision(sequences):  # autocast would give cuDNN float16, in which unscaled gradients underflow
+            _, (state, _) = self.lstm(sequences.flatten(0, -3))
+        return state[0].unflatten(0, sequences.shape[:-2])
 
 
 class HistoryEncoder(nn.Module):
@@ -59,7 +60,7 @@ class Head(nn.Module):
 
     def forward(self, scene: Tensor) -> Tensor:
         modes = self.gating.gated_set(self.anchors[None], scene)
-        with _full_precision(scene):
+        with _full_precision(scene):  # from here on, since bfloat16 resolves half a metre at 100 m
             return self.read(self.norm(modes.float()))
 
 
@@ -121,5 +122,4 @@ class MultiPath(nn.Module):
 
 
 def _full_precision(like: Tensor) -> torch.autocast:
-    """For the last layers and all after them, since bfloat16 resolves half a metre at 100 m."""
     return torch.autocast("cuda" if like.is_cuda else "cpu", enabled=False)

@@ -42,18 +42,23 @@ def test_the_loss_is_least_at_the_true_covariance():
     np.testing.assert_allclose([*sigma.grad, correlation.grad], 0, atol=4e-3)
 
 
-@pytest.mark.parametrize(
-    ("sizes", "mixed_precision"), [([], False), (["heads=3", "outputs=controls"], False), (["heads=2"], True)]
-)
-def test_training_on_cars_that_never_move_stays_finite(monkeypatch, bend, tiny, sizes, mixed_precision):
+@pytest.mark.parametrize(("sizes", "mixed_precision"), [([], True), (["heads=2", "outputs=controls"], False)])
+def test_training_on_cars_that_never_move_stays_finite(bend, tiny, sizes, mixed_precision):
     parked = RecordedTraffic(bend(speed=0), CPU).draw(4, tiny)
     assert not parked.future.any()
     optimiser = Optimiser(MultiPath(tiny.changed(sizes)), Recipe(100, 4, 0.03), mixed_precision)
-    monkeypatch.setattr(torch.backends.mkldnn, "enabled", not mixed_precision)  # it has bfloat16 on few processors
     for _ in range(100):
         _, errors, _ = optimiser.step(parked)
     assert optimiser.skipped == 0
     assert errors.max() < 0.05
+
+
+def test_mixed_precision_leaves_the_lstms_and_the_paths_in_float32(batch, tiny):
+    network = MultiPath(tiny)
+    with torch.autocast("cpu", torch.bfloat16):
+        state, mixture = network.history.steps(batch.inputs.steps), network(batch.inputs)
+    torch.testing.assert_close(state, network.history.steps(batch.inputs.steps))
+    assert {values.dtype for values in mixture} == {torch.float32}
 
 
 def test_a_batch_that_is_not_finite_is_skipped_and_counted(batch, tiny):
