@@ -69,6 +69,10 @@ def train_network(
     Sources that are not folders of prepared traffic go through `prepare`. Under torchrun every process calls this,
     all must see the same `output`, and only the first one writes and reports.
     """
+    if run.init and run.init.resolve() == (output / WEIGHTS).resolve():
+        raise InputError(f"the result would replace the input {run.init}: choose another output folder")
+    if run.rate is not None and not 0 <= run.rate < math.inf:
+        raise InputError(f"the rate is {run.rate}: give a number such as {TUNING.rate}")
     torch.manual_seed(run.seed)
     with joined(choose_device(device)) as process:
         network = _network(run).to(process.device)

@@ -44,9 +44,11 @@ def test_training_writes_weights_that_fit_better_and_can_be_trained_on(
         pytest.skip("needs a CUDA GPU")
     folder, batch = folder_of(bend(), convoy(10)), RecordedTraffic(bend(), torch.device("cpu")).draw(64, tiny)
     losses = []
-    for stage in (replace(run, steps=1, rate=0), Run(tmp_path / WEIGHTS, steps=40, batch=16, rate=0.01)):
-        list(train_network([folder], tmp_path, stage, device))
-        losses.append(hard_assignment_loss(load_network(tmp_path / WEIGHTS)(batch.inputs), batch.future, batch.valid))
+    first, second = tmp_path / "first", tmp_path / "second"
+    stages = {first: replace(run, steps=1, rate=0), second: Run(first / WEIGHTS, steps=40, batch=16, rate=0.01)}
+    for output, stage in stages.items():
+        list(train_network([folder], output, stage, device))
+        losses.append(hard_assignment_loss(load_network(output / WEIGHTS)(batch.inputs), batch.future, batch.valid))
     assert losses[1] < 0.7 * losses[0]
 
 
@@ -83,6 +85,19 @@ def test_two_processes_on_a_bare_machine_train_one_network(monkeypatch, tmp_path
 def test_a_short_recording_is_tuned_on_only_briefly(tmp_path, bend, folder_of):
     first = next(train_network([folder_of(bend(cases=20))], tmp_path, Run(SHIPPED), "cpu"))
     assert 1 < first.steps < TUNING.steps / 100
+
+
+def test_the_weights_that_a_run_starts_from_are_never_replaced(tmp_path, bend, folder_of):
+    (tmp_path / WEIGHTS).write_bytes(SHIPPED.read_bytes())
+    (tmp_path / "link").symlink_to(tmp_path)
+    with pytest.raises(InputError, match="would replace the input"):
+        list(train_network([folder_of(bend())], tmp_path / "link", Run(tmp_path / WEIGHTS, steps=1), "cpu"))
+    assert (tmp_path / WEIGHTS).read_bytes() == SHIPPED.read_bytes()
+
+
+def test_a_rate_that_is_no_number_is_refused(tmp_path, bend, folder_of, run):
+    with pytest.raises(InputError, match="rate is nan"):
+        next(train_network([folder_of(bend())], tmp_path, replace(run, rate=float("nan")), "cpu"))
 
 
 def test_a_folder_without_traffic_is_refused(tmp_path, run):
