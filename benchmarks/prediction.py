@@ -27,7 +27,7 @@ from drive_stack.prediction.histories import HISTORY_STEPS, STEP
 from drive_stack.prediction.network import MultiPath
 from drive_stack.prediction.parameters import PredictorParameters
 from drive_stack.prediction.predictor import Predictor
-from drive_stack.prediction.replay import Replay, record_graph
+from drive_stack.prediction.replay import record_graph
 from drive_stack.prediction.sizes import PAPER
 from drive_stack.prediction.weights import save_network
 from drive_stack.training.growth import grown
@@ -97,8 +97,7 @@ def network_times(parameters: PredictorParameters, clock: Clock) -> Array:
 def host_times(parameters: PredictorParameters, lane_map: LaneMap, clock: Clock) -> Array:
     """What the processor does for 64 tracks when a GPU does the rest: tracking, resampling, packing and unpacking."""
     predictor = Predictor(replace(parameters, device="cpu", network_agents=64), FrameTree(), lane_map)
-    frames = predictor.forecaster
-    frames.replay = Replay(frames.compute, frames.largest(), torch.device("cpu"), record=lambda _: lambda: None)
+    predictor.forecaster.record(lambda _: lambda: None)
     return frame_times(predictor, lane_map, [64] * 300, clock)
 
 

@@ -31,7 +31,7 @@ def evaluate(
     from drive_stack.reports.evaluation import write_evaluation
 
     parameters, setting = configured(params, map_file, weights, device)
-    options: dict[str, Any] = {"horizon": horizon and round(horizon, 1), "all_tracks": all_tracks, "report": report}
+    options: dict[str, Any] = {"horizon": horizon, "all_tracks": all_tracks, "report": report}
     finish(partial(write_evaluation, parameters=parameters, setting=setting, **options), sources, output, show=_show)
 
 

@@ -13,9 +13,9 @@ from drive_stack.core.traffic import AgentClass
 from drive_stack.datasets.track_sources import Setting, cases_of, read_past, require_on_map
 from drive_stack.datasets.track_tables import KEY, continues_track
 from drive_stack.maps.lane_map import LaneMap
-from drive_stack.prediction.forecaster import Forecaster
 from drive_stack.prediction.histories import FUTURE_TIMES, MEMORY, SAME_TIME, STEP
 from drive_stack.prediction.parameters import PredictorParameters
+from drive_stack.prediction.proof import proven_forecaster
 from drive_stack.prediction.segments import segments_of
 
 
@@ -42,8 +42,9 @@ class Prediction(NamedTuple):
 def predict_file(
     path: Path, map_file: Path | None, parameters: PredictorParameters, setting: Setting | None = None
 ) -> Prediction:
-    """Without `map_file`, the map is the one that comes with the source, if any. Only a bag needs `setting`."""
-    table, lane_map, warning = read_past(path, replace(setting or Setting(), map_file=map_file))
+    """Without `map_file`, the map is the setting's, or else the source's own, if any. Only a bag needs `setting`."""
+    setting = setting or Setting()
+    table, lane_map, warning = read_past(path, replace(setting, map_file=map_file or setting.map_file))
     return predict_table(table, lane_map, parameters)._replace(warning=warning)
 
 
@@ -56,7 +57,7 @@ def predict_table(table: pd.DataFrame, lane_map: LaneMap | None, parameters: Pre
     targets = np.flatnonzero(cases.marked & (present - last <= parameters.coast + SAME_TIME))
     if not len(targets):
         raise InputError("no track with track_to_predict set is in its case's last frame: mark one, or drop the column")
-    futures = Forecaster(parameters, road).forecast_cases(cases, targets, present[targets])
+    futures = proven_forecaster(parameters, road).forecaster.forecast_cases(cases, targets, present[targets])
     return Prediction(history, _as_table(labels.iloc[targets], *futures), lane_map)
 
 

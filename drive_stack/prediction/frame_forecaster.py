@@ -12,7 +12,7 @@ from drive_stack.core.planar import Pose, wrap
 from drive_stack.prediction.features import fit
 from drive_stack.prediction.forecaster import Forecaster
 from drive_stack.prediction.histories import FUTURE_STEPS, FUTURE_TIMES, STEP, Histories, Observations, resample
-from drive_stack.prediction.replay import Replay
+from drive_stack.prediction.replay import Record, Replay
 from drive_stack.prediction.scene import Roles, Scene
 
 BYSTANDERS = 96  # agents beyond the network's own that can still be their neighbours
@@ -25,23 +25,26 @@ class FrameForecaster:
     """Both methods give the probability, position, sigma, correlation and yaw that `Forecasts` has."""
 
     def __init__(self, forecaster: Forecaster, most_targets: int) -> None:
-        self._forecaster, self.most_targets, self.most_agents = forecaster, most_targets, most_targets + BYSTANDERS
-        self.replay = (
-            Replay(self.compute, self.largest(), forecaster.device) if forecaster.device.type == "cuda" else None
-        )
+        self.forecaster, self.most_targets, self.most_agents = forecaster, most_targets, most_targets + BYSTANDERS
+        self.replay: Replay | None = None
+
+    def record(self, record: Record) -> None:
+        """From now on `learned` replays one recording, whatever the number of agents."""
+        self.replay = Replay(self.compute, self.largest(), self.forecaster.device, record)
 
     def learned(self, histories: Histories, facing: Array, map_from_frame: Pose | None) -> list[Array]:
         """For the first agents, one for each `facing`. The last of the histories is the vehicle's own."""
         arguments = _arguments(histories, facing, map_from_frame)
         if self.replay:
             return self.replay(arguments, len(facing))
-        return [values.contiguous().numpy() for values in self.compute(*arguments)]
+        results = self.compute(*(values.to(self.forecaster.device) for values in arguments))
+        return [values.cpu().contiguous().numpy() for values in results]
 
     def steady(self, histories: Histories, facing: Array) -> list[Array]:
         """Every mode is the same, and the first has all the probability."""
         agents = fit(histories)
         origin, velocity = (torch.view_as_real(values).numpy() for values in (agents.origin, agents.velocity))
-        count, modes, steps = shape = len(origin), self._forecaster.network.sizes.forecast_modes, FUTURE_STEPS
+        count, modes, steps = shape = len(origin), self.forecaster.network.sizes.forecast_modes, FUTURE_STEPS
         path = origin[:, None] + velocity[:, None] * FUTURE_TIMES[:, None]
         return [
             np.tile(np.eye(1, modes), (count, 1)),
@@ -56,7 +59,7 @@ class FrameForecaster:
         """All that runs on the device. `agents` are the fields of Histories and then those of Roles."""
         split = len(Histories._fields)
         histories, roles = Histories(*agents[:split]), Roles(*agents[split:])
-        futures = self._forecaster.forecast(Scene(histories, roles, len(histories.seen)), map_from_frame)
+        futures = self.forecaster.forecast(Scene(histories, roles, len(histories.seen)), map_from_frame)
         return *futures, yaw_along(futures.position, facing)
 
     def largest(self) -> list[Tensor]:

@@ -10,10 +10,10 @@ from drive_stack.core.planar import Pose
 from drive_stack.core.state import EgoState, Motion
 from drive_stack.core.traffic import Forecasts, Tracks
 from drive_stack.maps.lane_map import LaneMap
-from drive_stack.prediction.forecaster import Forecaster
-from drive_stack.prediction.frame_forecaster import FrameForecaster
 from drive_stack.prediction.histories import FUTURE_TIMES, Histories, Observations, resample
 from drive_stack.prediction.parameters import PredictorParameters
+from drive_stack.prediction.proof import proven_forecaster
+from drive_stack.prediction.replay import record_graph
 from drive_stack.prediction.segments import segments_of
 from drive_stack.prediction.tracker import Tracker, Viewpoint
 
@@ -24,7 +24,7 @@ FOCUS_AHEAD = 1.0  # s; the network takes the agents nearest to where the vehicl
 class Predictor:
     def __init__(self, parameters: PredictorParameters, frames: FrameTree, lane_map: LaneMap | None) -> None:
         self._frames, self._coast = frames, float(parameters.coast)
-        self.forecaster = FrameForecaster(Forecaster(parameters, segments_of(lane_map)), parameters.network_agents)
+        self.forecaster = proven_forecaster(parameters, segments_of(lane_map), record_graph)
         self._warm_up()
         self.reset()
 

@@ -4,6 +4,7 @@ A CUDA graph repeats the kernels that it recorded, on the same memory. So the fu
 largest size, of which a call fills the first rows; it must let no later row affect the results of those.
 """
 
+import gc
 from collections.abc import Callable, Sequence
 from itertools import accumulate
 
@@ -16,10 +17,12 @@ ALIGNMENT = 256  # bytes
 WARM_UPS = 3
 
 Step = Callable[[], object]
+Record = Callable[[Step], Step]
 
 
 def record_graph(step: Step) -> Step:
     """The step as one launch on the current stream."""
+    gc.collect()  # an earlier predictor's graph, if it were freed in the middle, would spoil the recording
     stream, graph = torch.cuda.Stream(), torch.cuda.CUDAGraph()
     stream.wait_stream(torch.cuda.current_stream())
     with torch.cuda.stream(stream):  # libraries set themselves up for each stream, which they cannot while recording
@@ -37,7 +40,7 @@ class Replay:
         function: Callable[..., Sequence[Tensor]],
         largest: Sequence[Tensor],
         device: torch.device,
-        record: Callable[[Step], Step] = record_graph,
+        record: Record,
     ) -> None:
         """`largest` are valid arguments on the CPU, with as many rows as any later ones."""
         self._function = function  # a graph keeps the addresses of the weights, but not the weights

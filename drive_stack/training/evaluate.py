@@ -73,7 +73,8 @@ def evaluate_network(network: MultiPath, examples: Iterable[Examples]) -> Evalua
         count += len(error)
     if not count:
         raise InputError(
-            "no track to predict is seen both at a present and one horizon later: give a shorter --horizon"
+            "no track to predict is seen both at a present and one horizon later: give a shorter --horizon, "
+            "or --all-tracks if none is marked"
         )
     joined = ({name: np.concatenate(parts) for name, parts in columns.items()} for columns in (labels, found))
     return Evaluation(horizon, next(joined), next(joined), best.sketches(), worst.sketches())

@@ -7,8 +7,9 @@ from pathlib import Path
 from drive_stack.core.errors import InputError
 from drive_stack.datasets.tables import PIECE_ROWS
 from drive_stack.datasets.track_sources import Setting, cases_of, read_pieces, require_on_map
-from drive_stack.prediction.forecaster import network_of
+from drive_stack.prediction.histories import FUTURE_TIMES, STEP
 from drive_stack.prediction.parameters import PredictorParameters
+from drive_stack.prediction.proof import proven_forecaster
 from drive_stack.prediction.segments import segments_of
 from drive_stack.training.districts import PREFIX, District, write_district
 from drive_stack.training.evaluate import Evaluation, Labels, evaluate_network, prepared_examples, recorded_examples
@@ -27,7 +28,10 @@ def evaluate_source(
     warn: Callable[[str], object] = warnings.warn,
 ) -> Evaluation:
     """Score the parameters' weights on anything that can be trained on."""
-    network = network_of(parameters)
+    if horizon is not None and not STEP <= horizon <= FUTURE_TIMES[-1]:
+        raise InputError(f"the horizon is {horizon:g} s: give one from {STEP:g} to {FUTURE_TIMES[-1]:g} s")
+    horizon = horizon and round(horizon, 1)  # a whole step
+    network = proven_forecaster(parameters, segments_of(None)).forecaster.network
     if files := prepared_files(source):
         return evaluate_network(network, prepared_examples(files, network, horizon, all_tracks))
     districts = read_districts(source, setting, warn)

@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 
 from drive_stack.core.errors import InputError
+from drive_stack.datasets.track_sources import Setting
 from drive_stack.datasets.track_tables import read_track_table
 from drive_stack.maps.lane_map import Lane, LaneMap
 from drive_stack.offline.predict import predict_file, predict_table
@@ -56,6 +57,11 @@ def test_a_map_in_other_coordinates_is_refused(saved):
     line = np.array([[4e5, 5e6], [4e5, 5.0001e6]])
     with pytest.raises(InputError, match="coordinates"):
         predict_table(read_track_table(saved(track(1, 1, 10))), LaneMap({1: Lane(1, line, line, line)}), PARAMETERS)
+
+
+def test_the_map_of_a_setting_is_used(saved, tmp_path):
+    with pytest.raises((InputError, OSError), match=r"absent\.osm"):
+        predict_file(saved(track(1, 1, 10)), None, PARAMETERS, Setting(tmp_path / "absent.osm"))
 
 
 def test_the_command_writes_forecasts_a_summary_and_a_report_in_which_ids_stay_text(saved, tmp_path):

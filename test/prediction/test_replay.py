@@ -12,7 +12,6 @@ from drive_stack.prediction.forecaster import Forecaster
 from drive_stack.prediction.frame_forecaster import FrameForecaster
 from drive_stack.prediction.network import MultiPath
 from drive_stack.prediction.parameters import PredictorParameters
-from drive_stack.prediction.replay import Replay
 from drive_stack.prediction.segments import segments_of
 from drive_stack.prediction.sizes import PAPER, Sizes
 
@@ -42,8 +41,7 @@ def pair(drive, road, ensemble):
 
 def test_padding_to_fixed_shapes_changes_no_forecast(pair):
     padded, plain = pair("cpu")
-    frames = padded.predictor.forecaster
-    frames.replay = Replay(frames.compute, frames.largest(), torch.device("cpu"), record=lambda step: step)
+    padded.predictor.forecaster.record(lambda step: step)
     assert_same_drive(padded, plain, tolerance=2e-3)
 
 

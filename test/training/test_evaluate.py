@@ -5,12 +5,15 @@ from scipy.special import logsumexp
 from scipy.stats import multivariate_normal
 
 from drive_stack.core.errors import InputError
+from drive_stack.datasets.track_sources import Setting
 from drive_stack.prediction.mixture import Mixture
+from drive_stack.prediction.parameters import PredictorParameters
 from drive_stack.prediction.weights import SHIPPED, load_network
 from drive_stack.training import evaluate
 from drive_stack.training.evaluate import evaluate_network, prepared_examples
 from drive_stack.training.metrics import scores
 from drive_stack.training.moments import scored_moments, usual_horizon
+from drive_stack.training.sources import evaluate_source
 from drive_stack.training.stream import prepared_files
 
 
@@ -97,3 +100,9 @@ def test_generated_traffic_scores_the_same_on_every_run(monkeypatch, convoy, fol
 def test_a_horizon_longer_than_the_tracks_is_refused(bend, folder_of):
     with pytest.raises(InputError, match="shorter --horizon"):
         evaluated(folder_of(bend()), horizon=6)
+
+
+@pytest.mark.parametrize("horizon", [0, 8, np.nan])
+def test_a_horizon_that_is_not_forecast_is_refused(bend, folder_of, horizon):
+    with pytest.raises(InputError, match=r"from 0\.1 to 6 s"):
+        evaluate_source(folder_of(bend()), PredictorParameters("cpu"), Setting(), horizon)

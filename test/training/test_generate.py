@@ -25,5 +25,6 @@ def test_generated_cars_drive_smoothly_along_their_lanes(tmp_path, number):
 
 
 def test_the_same_seed_gives_the_same_world(tmp_path):
-    first, second = (read_recording(*generate.generate_traffic(tmp_path / name, 1, seed=3)) for name in "ab")
+    files = *generate.generate_traffic(tmp_path / "by_workers", 1, seed=3), generate.write_world(tmp_path, 3, 0)
+    first, second = map(read_recording, files)
     np.testing.assert_array_equal(first.position, second.position)
