@@ -95,7 +95,7 @@ def hedged(problem: Driving, option: Candidate, modes: Modes, offset: float) -> 
     if futures is None:
         return option
     roles, probabilities = futures
-    tree, own = Tree.forking(STEPS, SHARED_STEPS, probabilities), own_lane(problem, offset)
+    tree, own = Tree.forking(STEPS, SHARED_STEPS, probabilities.tolist()), own_lane(problem, offset)
     nodes, rows = nodes_of(tree, SHARED_STEPS), np.full(1 + len(tree.steps), problem.rows[0])
     problem = problem._replace(roles=roles, nodes=nodes, rows=rows)
     # A way out that needs braking before the fork is not found from the plan itself.

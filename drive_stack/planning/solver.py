@@ -16,7 +16,7 @@ from numba.core.errors import NumbaError
 from drive_stack.core.arrays import Array
 from drive_stack.core.errors import InputError
 from drive_stack.planning.differences import differenced
-from drive_stack.planning.ilqr import Settings, Status, Tree, Workspace, resume
+from drive_stack.planning.ilqr import Result, Settings, Status, Tree, Workspace, resume
 
 Function = Callable[[int, Array, Array, Any], Any]  # of the step, the state, the control and the data
 DEFAULTS = Settings()
@@ -100,7 +100,7 @@ class Solver:
         future[tree.futures[:, shared:]] = np.arange(len(futures))[:, None]
         problem = self._problem(start, *self._bounds, tuple(futures), future, tree.steps, np.zeros(n + m))
         try:
-            result = _resume(problem, settings, work)
+            result: Result = _resume(problem, settings, work)
         except NumbaError as error:
             raise InputError("numba cannot compile the functions for this data: see the error above") from error
         points, acting = work.points[tree.futures], tree.futures[:, :-1]
