@@ -1,8 +1,9 @@
 """The time of a planning cycle in dense traffic, and of a command: ./run python benchmarks/planning.py
 
-The car drives in closed loop on three lanes, at 10 Hz, among 32 vehicles with 6 modes each.
+The planner drives the simulator's car on three lanes, at 10 Hz, among 32 vehicles with 6 modes each.
 """
 
+import gc
 import time
 
 import numpy as np
@@ -16,6 +17,7 @@ from drive_stack.core.vehicle import Vehicle
 from drive_stack.maps.lane_map import Lane, LaneMap
 from drive_stack.planning.parameters import PlannerParameters
 from drive_stack.planning.planner import Planner, warm_up
+from drive_stack.simulation.plant import STEP, Plant
 
 DRIVES, CYCLES, PERIOD = 10, 100, 0.1
 AGENTS, LANES, LANE_WIDTH, SPACING = 32, 3, 3.5, 24.0
@@ -51,30 +53,29 @@ def drive(seed: int, seconds: dict[str, list[float]]) -> None:
     planner = Planner(VEHICLE, PlannerParameters(), motorway())
     planner.set_goal(Goal((Target(),)))
     planner.set_engaged(True, 0.0)
-    pose, pace, steering = Pose(0.0, LANE_WIDTH), speed[1], 0.0
-    for now in PERIOD * np.arange(CYCLES):
-        twist = (pace, 0.0, 0.0), (0.0, 0.0, pace * np.tan(steering) / VEHICLE.wheelbase)
-        planner.observe(EgoState(Motion(now, (pose.x, pose.y, 0.0), yaw_quaternion(pose.yaw), *twist), Pose()))
-        forecasts = forecast(now, x, lane * LANE_WIDTH, speed)
+    plant = Plant(VEHICLE, Pose(0.0, LANE_WIDTH), speed[1])
+    for step in range(0, round(CYCLES * PERIOD / STEP), 2):
+        now, car = step * STEP, plant.state
+        twist = (car.forward, 0.0, 0.0), (0.0, 0.0, car.turn_rate)
+        planner.observe(EgoState(Motion(now, (car.x, car.y, 0.0), yaw_quaternion(car.yaw), *twist), Pose()))
+        if step % round(PERIOD / STEP) == 0:
+            forecasts, began = forecast(now, x, lane * LANE_WIDTH, speed), time.process_time()
+            assert planner.plan(forecasts)
+            seconds["cycle" if now else "first cycle, with routing"].append(time.process_time() - began)
         began = time.process_time()
-        plan = planner.plan(forecasts)
-        planned = time.process_time()
         command = planner.command(now)
-        seconds["command"].append(time.process_time() - planned)
-        seconds["cycle" if now else "first cycle, with routing"].append(planned - began)
-        assert plan
+        seconds["command"].append(time.process_time() - began)
         assert command
         planner.observe_command(command)
-        *place, pace, steering = (
-            float(np.interp(PERIOD, plan.time, values))
-            for values in (plan.x, plan.y, plan.yaw, plan.speed, plan.steering)
-        )
-        pose = Pose(*place)
+        plant.actuators.command(command)
+        plant.step()
+        plant.step()
 
 
 def main() -> None:
     began = time.process_time()
     warm_up()
+    gc.freeze()  # as the nodes do
     print(f"warm-up: {time.process_time() - began:.1f} s")
     seconds: dict[str, list[float]] = {"cycle": [], "first cycle, with routing": [], "command": []}
     for seed in range(DRIVES):

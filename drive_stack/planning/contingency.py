@@ -24,7 +24,10 @@ from drive_stack.planning.starts import ONE_FUTURE, STOP, Candidate, optimised, 
 SHARED_STEPS = 4  # until it is taken to be known which future has come
 WATCHED_STEPS = 20  # in which a mode can be a threat
 MOST_CONTINGENCIES = 2  # the last takes all further agents at once
-MOST_TREES = 2  # in a cycle
+EMERGENCY = 4000.0  # the score from which the expected future alone takes all that the car can do
+COSTLY = 60.0  # of a score, that contingencies must add for another start or plan to be tried
+ALIKE = 0.5  # m within which two plans are the same
+FIRM = 2.0  # m/s², the least of the paces that a contingency tries
 BINDING_CHANCE = 0.1  # of an agent's threats together, from which they are constraints and not only costs
 LEAST_EXPECTED = 0.2  # the weight that the expected future keeps
 EMERGENCY_SHARE = 0.05  # of the weights of comfort and of the gaps to a threat, in a contingency
@@ -89,8 +92,8 @@ def futures_for(problem: Driving, points: Array, modes: Modes) -> tuple[Array, A
     return roles, probabilities
 
 
-def hedged(problem: Driving, option: Candidate, modes: Modes, offset: float) -> Candidate:
-    """A candidate with its contingencies."""
+def hedged(problem: Driving, option: Candidate, modes: Modes, offset: float, braking: bool = False) -> Candidate:
+    """A candidate with its contingencies. A way out that needs `braking` before the fork is only found from a stop."""
     futures = futures_for(problem, option.points, modes)
     if futures is None:
         return option
@@ -98,16 +101,23 @@ def hedged(problem: Driving, option: Candidate, modes: Modes, offset: float) -> 
     tree, own = Tree.forking(STEPS, SHARED_STEPS, probabilities.tolist()), own_lane(problem, offset)
     nodes, rows = nodes_of(tree, SHARED_STEPS), np.full(1 + len(tree.steps), problem.rows[0])
     problem = problem._replace(roles=roles, nodes=nodes, rows=rows)
-    # A way out that needs braking before the fork is not found from the plan itself.
-    starts = [(True, own, own, 0.0), (False, own, own, STOP.effort)]
-    found = optimised(problem, tree, starts, np.array([option.points[tree.steps]] * len(starts)))
-    return min(found, key=lambda each: each.score)._replace(familiar=option.familiar)
+    start = (False, own, own, STOP.effort) if braking else (True, own, own, FIRM)
+    (found,) = optimised(problem, tree, [start], option.points[tree.steps][None])
+    return found._replace(familiar=option.familiar)
 
 
 def with_contingencies(problem: Driving, options: list[Candidate], modes: Modes, offset: float) -> list[Candidate]:
-    """The candidates, best first. Contingencies only add to a score, so most need not be given any."""
-    done: list[Candidate] = []
-    for option in options[:MOST_TREES]:
-        if all(option.rank < other.rank for other in done):
-            done.append(hedged(problem, option, modes, offset))
-    return ranked(done) + options[len(done) :]
+    """The candidates, best first. Contingencies only add to a score, so two trees a cycle are enough."""
+    distinct: list[Candidate] = []
+    for option in options:
+        if all(np.abs(option.points[:, :YAW] - other.points[:, :YAW]).max() > ALIKE for other in distinct):
+            distinct.append(option)
+    if not distinct or distinct[0].score > EMERGENCY:
+        return distinct
+    best, *rivals = distinct
+    done = [hedged(problem, best, modes, offset)]
+    if rivals and rivals[0].rank + COSTLY < done[0].rank:
+        done.append(hedged(problem, rivals.pop(0), modes, offset))
+    elif best.rank + COSTLY < done[0].rank:
+        done.append(hedged(problem, best, modes, offset, braking=True))
+    return ranked(done) + rivals

@@ -176,7 +176,7 @@ class Planner:
 
     def _fall_back(self, problem: Driving, options: list[Array], verifier: Verifier) -> Array:
         """The gentlest stop that passes the check, or else whatever puts off the fault for longest."""
-        car, paths = self._car, [*options[:2], self._points]
+        car, paths = self._car, [*options[:1], self._points]
         gentle, hard = (
             [brake_along(problem.start, path, braking, car.wheelbase) for path in paths]
             for braking in (car.comfortable_braking, car.max_braking)

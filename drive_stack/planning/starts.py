@@ -25,15 +25,16 @@ from drive_stack.planning.bicycle import (
 )
 from drive_stack.planning.compilation import entry, kernel
 from drive_stack.planning.constraints import FIXED_SLOTS
-from drive_stack.planning.ilqr import Settings, Status, Tree, Workspace, copy, fill, quadratize, rollout, solve
+from drive_stack.planning.ilqr import Settings, Stage, Status, Tree, Workspace, copy, fill, rollout, solve
 from drive_stack.planning.problem import Driving, locate_on_axis
 from drive_stack.planning.scene import CLOSED, LANES, SPACING
 
 SETTINGS = Settings(
     iterations=8, rounds=3, penalty=200.0, cost_tolerance=1e-3, constraint_tolerance=0.03, sufficient_fall=0.05
 )
-BUDGET = 30  # iterations in a cycle, after which the remaining starts get only a short solve
+BUDGET = 16  # iterations in a search, after which the remaining starts get only a short solve
 SHORT = SETTINGS._replace(iterations=3, rounds=1, penalty=1000.0)
+TREE_SETTINGS = SETTINGS._replace(iterations=4, rounds=2, penalty=400.0, cost_tolerance=5e-3)
 SCORING_PENALTY = 1000.0  # μ with which starts and solutions are compared
 PACE_TIME = 0.6  # s
 LOOK_AHEAD_TIME, LEAST_LOOK_AHEAD = 0.8, 3.0  # s, m
@@ -111,9 +112,15 @@ def drive_simply(problem: Driving, start: Start, pace: Pace, first: int, points:
 
 @kernel
 def score(problem: Driving, points: Array, work: Workspace) -> float:
-    fill(work.multipliers, 0.0)
+    """The cost with a penalty on each violation. A stage without a gradient is spared the derivatives."""
     rollout(problem, points, work, 0.0, points)
-    return quadratize(problem, points, SCORING_PENALTY, work).merit
+    stage, total = Stage(work.gradient[0][:0], work.hessian[0], work.values[0], work.normals), 0.0
+    for index in range(len(points)):
+        fill(stage.values, 0.0)
+        total += work.weights[index] * problem.assess(index, points[index], stage)
+        for value in stage.values:
+            total += SCORING_PENALTY / 2 * max(value, 0.0) ** 2
+    return total
 
 
 @kernel
@@ -131,7 +138,9 @@ def choose_pace(problem: Driving, start: Start, first: int, least: float, points
 
 
 @entry
-def search(problem: Driving, starts: Array, points: Array, gains: Array, scores: Array, work: Workspace) -> None:
+def search(
+    problem: Driving, settings: Settings, starts: Array, points: Array, gains: Array, scores: Array, work: Workspace
+) -> None:
     """Optimise from each START. Its `points` are given, or made here; further futures try other paces first."""
     best, spent = math.inf, 0
     for i in range(len(starts)):
@@ -144,7 +153,7 @@ def search(problem: Driving, starts: Array, points: Array, gains: Array, scores:
         scores[i] = math.inf
         if least < HOPELESS[0] * best + HOPELESS[1]:
             copy(points[i], work.points)
-            result = solve(problem, SETTINGS if spent < BUDGET else SHORT, work)
+            result = solve(problem, settings if spent < BUDGET else SHORT, work)
             spent += result.iterations
             if result.status != Status.NOT_FINITE:
                 copy(work.points, points[i])
@@ -153,13 +162,30 @@ def search(problem: Driving, starts: Array, points: Array, gains: Array, scores:
                 best = min(best, scores[i])
 
 
+def present(obstacles: Array, roles: Array) -> Array:
+    """The obstacles that have a role in some future."""
+    kept = roles["weight"].any(axis=0)[obstacles["mode"].astype(int)] & (obstacles["risk"] > 0)
+    table = np.zeros((len(obstacles), kept.sum(axis=1).max()), obstacles.dtype)
+    packed = np.arange(table.shape[1]) < kept.sum(axis=1)[:, None]
+    table.view(f"V{table.itemsize}")[packed] = obstacles.view(f"V{table.itemsize}")[kept]  # as bytes, for speed
+    return table
+
+
 def optimised(problem: Driving, tree: Tree, starts: list[tuple[Any, ...]], points: Array) -> list[Candidate]:
     """A candidate for each START, from its points (starts, P, 8). One that was given up has an infinite score."""
-    others = problem.obstacles
-    binding = (problem.roles["binds"].max(axis=0)[others["mode"].astype(int)] * others["binding"]).sum(axis=1)
+    problem = problem._replace(obstacles=present(problem.obstacles, problem.roles))
+    binding = problem.obstacles["binding"].sum(axis=1)
     work = Workspace.branching(tree, STATES, CONTROLS, FIXED_SLOTS + int(binding.max()))
     gains, scores = np.zeros((len(starts), *work.sweep.gains.shape)), np.zeros(len(starts))
-    search(problem, np.array(starts, START), points, gains, scores, work)
+    search(
+        problem,
+        SETTINGS if len(tree.futures) == 1 else TREE_SETTINGS,
+        np.array(starts, START),
+        points,
+        gains,
+        scores,
+        work,
+    )
     return [Candidate(scores[i], points[i, tree.futures], gains[i, :STEPS]) for i in range(len(starts))]
 
 

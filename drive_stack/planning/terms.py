@@ -65,6 +65,8 @@ def times(first: Term, second: Term) -> Term:
 
 @kernel
 def accumulate(stage: Stage, term: Term, slope: float, curvature: float) -> None:
+    if not len(stage.gradient):
+        return
     for i in range(STATES + CONTROLS):
         if term.slope[i] != 0:
             stage.gradient[i] += slope * term.slope[i]
