@@ -61,7 +61,8 @@ def _read_columns(path: Path) -> Array:
         raise InputError(f"{path} is not CSV in UTF-8 ({error})") from error
     header = [name.strip().lower() for name in header]
     if wrong := [name for name in COLUMNS if header.count(name) != 1]:
-        raise InputError(f"{path} needs one column each of {', '.join(wrong)}: give the states.csv that `smooth` wrote")
+        remedy = "on line 1 and with commas between, as in the states.csv that `smooth` writes"
+        raise InputError(f"{path} needs one column each of {', '.join(wrong)}, {remedy}")
     places, table = [header.index(name) for name in COLUMNS], []
     for line, row in enumerate(rows, 2):
         if not "".join(row).strip():
