@@ -61,3 +61,19 @@ def correct(belief: Belief, what: Observation, value: float, noise: float) -> tu
     gradient = np.zeros(SIZE)
     mean, misfit = linearize(belief, what, gradient)
     return value - mean, kalman.update(belief.state, belief.covariance, gradient, value - mean, noise + misfit)
+
+
+@kernel
+def keep_unseen(belief: Belief, what: Observation, free: int, unseen: tuple[int, ...], follows_on: bool) -> None:
+    """Before a sensor's sample is fused, stop it from teaching states that it cannot see.
+
+    A wheel cannot tell its scale from the speed, which is the `free` state. But the slope by the scale differs from one
+    sample to the next, if only by noise, and that would seem to part them. So the free state takes up the difference.
+    """
+    gradient = np.zeros(SIZE)
+    observe(what, belief.state, read(belief.arm, 0), gradient)
+    for index in unseen:
+        slope = gradient[index] / gradient[free]
+        if follows_on:
+            kalman.shear(belief.covariance, free, index, belief.last_slope[index] - slope)
+        belief.last_slope[index] = slope

@@ -108,6 +108,15 @@ def forget(covariance: Array, index: int, variance: float) -> None:
 
 
 @kernel
+def shear(covariance: Array, index: int, source: int, factor: float) -> None:
+    """Add a multiple of one state's error to another's."""
+    for j in range(len(covariance)):
+        covariance[index, j] += factor * covariance[source, j]
+    for j in range(len(covariance)):
+        covariance[j, index] += factor * covariance[j, source]
+
+
+@kernel
 def decay(state: Array, covariance: Array, index: int, kept: float, variance: float) -> None:
     """One step of a Gauss-Markov state that keeps a share of its value, and whose steady variance is given."""
     state[index] *= kept

@@ -115,7 +115,7 @@ GEAR = np.dtype(
 
 BELIEF = np.dtype(
     [
-        *_numbers("state", "first_state", "first_variance", shape=(SIZE,)),
+        *_numbers("state", "first_state", "first_variance", "last_slope", shape=(SIZE,)),
         *_numbers("covariance", shape=(SIZE, SIZE)),
         *_numbers("time"),  # the stamp
         *_numbers("now"),  # s since the start, which goes on smoothly when stamps jump; every `_at` is on this clock

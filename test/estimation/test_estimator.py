@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from scipy.signal import detrend
 from scipy.spatial.transform import Rotation
 
 from drive_stack.core.frames import FrameTree, StaticTransform
@@ -271,6 +272,17 @@ def test_a_calibrated_scale_and_offset_apply_from_the_first_sample(drive, run, e
     result = run(route, samples, calibrated)
     assert result.odom == pytest.approx(run(drive(10, sensors="wheel steering", noise=0.0)).odom)
     assert (result.details["wheel_scale"], result.details["steering_offset"]) == pytest.approx((1.1, 0.02), abs=1e-3)
+
+
+@both_filters
+@pytest.mark.parametrize("sensors", ["wheel steering", "imu wheel"])
+def test_without_fixes_a_coarse_sensor_does_not_teach_its_own_scale(drive, run, estimator, sensors):
+    route = drive(60, varying, heading=0.0, sensors=sensors, wheel_noise=0.15, steering_noise=0.003)
+    result = run(route, estimator=estimator(route.mounts, vehicle__understeer=0.0))
+    assert result.details["wheel_scale"] == pytest.approx(1, abs=0.005)
+    yaws = np.unwrap([each.local.pose.yaw for each in result.estimates])
+    swings = (np.ptp(detrend(each)) for each in (yaws, route.yaw))
+    assert next(swings) == pytest.approx(next(swings), rel=0.15)
 
 
 def test_the_two_filters_agree_without_being_the_same(drive, run):

@@ -6,7 +6,7 @@ from drive_stack.estimation import inference
 from drive_stack.estimation.compiled import kernel
 from drive_stack.estimation.fusion.agreement import contradicts
 from drive_stack.estimation.fusion.constraints import is_creeping
-from drive_stack.estimation.fusion.gear import with_sign
+from drive_stack.estimation.fusion.gear import is_steered, with_sign
 from drive_stack.estimation.fusion.placement import lose_track
 from drive_stack.estimation.fusion.readings import follow, judge
 from drive_stack.estimation.observations import Model, Observation
@@ -21,7 +21,7 @@ from drive_stack.estimation.records import (
     keep_innovation,
     present,
 )
-from drive_stack.estimation.states import SIZE, VX
+from drive_stack.estimation.states import GYRO_Z, SIZE, STEERING_GAIN, STEERING_OFFSET, UNDERSTEER, VX, WHEEL_SCALE
 from drive_stack.estimation.vectors import UP, ZERO, read
 
 LARGEST_SPEED = 120.0  # m/s
@@ -63,6 +63,7 @@ def fuse_wheel(belief: Belief, sample: Sample) -> Outcome:
         belief.covariance[VX, VX] += excess**2
     if variance > UNKNOWN_SPEED**2:  # linearised about a speed of zero, the scale would seem not to matter
         belief.state[VX] += speed - expected
+    inference.keep_unseen(belief, what, VX, (WHEEL_SCALE,), present(belief, Sensor.WHEEL))
     inference.correct(belief, what, speed, noise)
     belief.recent_wheel_speed = follow(belief.recent_wheel_speed, speed, interval, WHEEL_TIME)
     if not belief.imu_contradicted and contradicts(belief, speed, interval):
@@ -105,6 +106,8 @@ def fuse_steering(belief: Belief, sample: Sample) -> Outcome:
     keep_innovation(belief, Channel.STEERING.value, -mismatch, variance + noise)
     if belief.now - belief.gyro_at[2] < SILENCE and abs(mismatch) > GATE * math.sqrt(variance) + TURN_SLACK:
         return Outcome.OUTLIER
+    alone = present(belief, Sensor.STEERING) and is_steered(belief)
+    inference.keep_unseen(belief, what, GYRO_Z, (VX, STEERING_OFFSET, STEERING_GAIN, UNDERSTEER), alone)
     inference.correct(belief, what, 0.0, noise)
     return Outcome.FUSED
 
