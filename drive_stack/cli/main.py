@@ -9,7 +9,7 @@ from drive_stack.core.errors import USER_ERRORS, describe
 
 # Each is a function of that name in its module.
 COMMANDS = [module.name for module in iter_modules(cli.__path__) if module.name not in ("main", "options")]
-HELP = "Localise, predict and simulate with the stack's own components. Needs no ROS."
+HELP = "Inspect, localise, smooth, calibrate, predict and simulate with the stack's own components. Needs no ROS."
 
 
 def main() -> None:
