@@ -18,13 +18,14 @@ from drive_stack.offline.drives import read_drive
 from drive_stack.offline.smooth import doubts_of, readings_of, sensors_of
 from drive_stack.smoothing import readings as r
 from drive_stack.smoothing.calibration import Fitted, fit, given_values
-from drive_stack.smoothing.doubts import BLIND, UNSETTLED
+from drive_stack.smoothing.doubts import BLIND, LATE, UNSETTLED
 from drive_stack.smoothing.evidence import Evidence, pooled
 from drive_stack.smoothing.recording import smooth_recording
 
 SIGNALS = {"gnss": [r.FIX], "imu": [*r.GYRO, *r.FORCE], "wheel": [r.WHEEL], "steering": [r.STEERING]}
 SAME_MOUNT = 1e-3  # m or rad
 MOST_CONTRADICTED = 0.1  # of the time
+DECLARED = {name: declared for name, declared, _ in leaves(Parameters())}
 DIGITS = 5  # after the point; far finer than any drive shows
 
 
@@ -64,6 +65,7 @@ def survey(path: Path, parameters: Parameters) -> Survey:
 def survey_log(log: SensorLog, frames: FrameTree, parameters: Parameters) -> Survey:
     readings = readings_of(log, frames, parameters)
     recording = smooth_recording(readings, "rts")
+    del recording.doubts[LATE]  # which is what is fitted here
     if BLIND in recording.doubts and len(recording.evidence) == 1:
         raise InputError(f"{BLIND}: record a drive with turns, braking and a stop")
     contradicted = sum(seconds for reason, seconds in recording.doubts.items() if reason not in (UNSETTLED, BLIND))
@@ -81,6 +83,15 @@ def calibration_of(surveys: Sequence[Survey], parameters: Parameters) -> Calibra
     if differing := list(given.columns[given.max() - given.min() > SAME_MOUNT]):
         raise InputError(f"the bags' TF differ in {', '.join(differing)}: calibrate each mounting by itself")
     rows = fit(pooled([each.evidence for each in surveys]), given.mean().to_dict())
-    table = pd.DataFrame(rows, columns=Fitted._fields).set_index("parameter")
+    table = pd.DataFrame(map(_within_bounds, rows), columns=Fitted._fields).set_index("parameter")
     table["value"] = np.round(table.value, DIGITS) + 0.0  # which leaves no negative zero
     return Calibration(table, updated(parameters, table.value.dropna().to_dict(), "the calibration"))
+
+
+def _within_bounds(row: Fitted) -> Fitted:
+    bounds = DECLARED[row.parameter].metadata["bounds"]
+    least, most = bounds.get("ge", -math.inf), bounds.get("le", math.inf)
+    if row.value < least or row.value > most:
+        note = f"found {row.value:.4g}, beyond what this parameter takes"
+        return row._replace(value=min(max(row.value, least), most), note=note)
+    return row

@@ -26,7 +26,7 @@ UNKNOWN = 1e6  # the variance of what is not estimated
 
 
 def write_bag(result: Smoothing, path: Path) -> None:
-    known = result.states.x.notna().to_numpy()
+    known = _has_message(result)
     frame, base = fixed_frame(result), result.frames.base
 
     def columns(*names: str) -> list[Array]:
@@ -66,13 +66,19 @@ def write_bag(result: Smoothing, path: Path) -> None:
         bag.write_columns(stamps, topics)
 
 
+def _has_message(result: Smoothing) -> Array:
+    """Where stamps start at zero, a delay puts the first rows before it. ROS has no such times."""
+    known, stamp = result.states.x.notna().to_numpy(), result.states.stamp.to_numpy()
+    return known & (stamp >= min(0.0, stamp[known][-1]))
+
+
 def fixed_frame(result: Smoothing) -> str:
     return result.frames.map if result.placed else result.frames.odom
 
 
 def path_message(new: New, result: Smoothing) -> Any:
     """The whole track, by as few poses as keep to it within PATH_TOLERANCE; and by fewer if those are too many."""
-    states = result.states[["stamp", "x", "y", "map_yaw"]].dropna().to_numpy()
+    states = result.states[["stamp", "x", "y", "map_yaw"]].to_numpy()[_has_message(result)]
     numbered = np.column_stack([states[:, 1:3], np.arange(len(states))])
     line = shapely.linestrings(numbered[np.r_[: len(states), -1]])  # of two points at least
     line = shapely.simplify(line, PATH_TOLERANCE, preserve_topology=False)

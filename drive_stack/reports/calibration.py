@@ -9,14 +9,13 @@ from ruamel.yaml import YAML
 from ruamel.yaml.comments import CommentedMap
 
 from drive_stack.configuration import Parameters
-from drive_stack.core.declaration import leaves
 from drive_stack.core.parameter_files import MARKER
-from drive_stack.offline.calibrate import Calibration, Survey, calibration_of, survey
+from drive_stack.offline.calibrate import DECLARED, Calibration, Survey, calibration_of, survey
 from drive_stack.smoothing.evidence import Finding
 
 VEHICLE = "vehicle.yaml"
 HEADING = "For --params. A value with a ± was fitted by `drive-stack calibrate`; that is its standard deviation."
-UNITS = {name: declared.metadata["unit"] for name, declared, _ in leaves(Parameters())}
+UNITS = {name: declared.metadata["unit"] for name, declared in DECLARED.items()}
 Summary = dict[str, Any]
 
 

@@ -113,7 +113,7 @@ def _delays(evidence: Evidence, given: Given) -> Iterator[Fitted]:
 
     The wheels and the steering do not set the clock: tyre slip makes the one lead, and the car's inertia the other.
     """
-    # The smoother's clock is the accelerometer's. Without one, wheels and gyro are taken to share it.
+    # The smoother's clock is the IMU's. Where the wheels' lag behind it cannot show, they are taken to share it.
     on_clock = ["imu.delay"] if s.WHEEL_LAG in evidence else ["imu.delay", "wheel.delay"]
     on_clock = [name for name in on_clock if not math.isnan(given[name])]
     lags = {"gnss.delay": s.FIX_LAG, "wheel.delay": s.WHEEL_LAG, "steering.delay": s.STEERING_LAG}

@@ -14,7 +14,7 @@ from drive_stack.smoothing import readings as r
 from drive_stack.smoothing import states as s
 from drive_stack.smoothing.bicycle import Bicycle
 from drive_stack.smoothing.false_fixes import jumps
-from drive_stack.smoothing.grid import Drive
+from drive_stack.smoothing.grid import Channel, Drive
 from drive_stack.smoothing.states import Trajectory
 
 STILL_WHEELS = (0.005, 1.0)  # m/s that wheels do not exceed, for so many seconds about a knot
@@ -39,10 +39,16 @@ class Circumstances:
         return np.cos(self.about.slope.value) if self.drive.has(r.FORCE_X) else 1.0
 
     @cached_property
+    def wheel(self) -> Channel:
+        """At the knots that its samples are of. Over a speedometer's lag, a Taylor series would not hold."""
+        knots = int(np.mean(self.about[s.WHEEL_LAG].value) / self.drive.step)
+        return self.drive.channels[r.WHEEL].earlier(knots, self.drive.step)
+
+    @cached_property
     def still(self) -> Array:
         drive = self.drive
         if drive.has(r.WHEEL):
-            wheel = drive.channels[r.WHEEL]
+            wheel = self.wheel
             if not wheel.present.any():
                 return wheel.present
             return self._largest(STILL_WHEELS[1] + wheel.interval, np.abs(wheel.filled())) < STILL_WHEELS[0]

@@ -15,6 +15,8 @@ from drive_stack.smoothing.states import Trajectory
 UNSETTLED = "the solution did not settle"
 BLIND = "the vehicle moved too little to show its heading"
 ASTRAY = "the fixes are far further from the track than they state"
+LATE = "the fixes' stamps, which the track follows, are well off the other sensors' until they are calibrated"
+LONGEST_LAG = (0.25, 2.0)  # s, and standard deviations of the lag
 SHORTEST_WAY = (0.5, 2.0)  # m, and standard deviations of a fix
 FARTHEST_FIX = (1.0, 25.0)  # likewise
 LASTING = 1.0  # s
@@ -45,6 +47,10 @@ def doubts_in(drive: Drive, solution: Solution) -> dict[str, float]:
             knots[f"{what} does not fit a car with this geometry and these other sensors"] = (lasting > largest).sum()
     if drive.has(r.FIX) and drive.channels[r.FIX].present.any():
         knots[ASTRAY] = _astray(drive, solution).sum() * max(drive.channels[r.FIX].interval / drive.step, 1.0)
+    if s.FIX_LAG in solution.trajectory:
+        column = list(solution.trajectory).index(s.FIX_LAG)
+        sigma = np.sqrt(solution.covariance[:, column, column])
+        knots[LATE] = (np.abs(solution.trajectory[s.FIX_LAG]) > LONGEST_LAG[0] + LONGEST_LAG[1] * sigma).sum()
     return {reason: float(count * drive.step) for reason, count in knots.items() if count * drive.step >= LASTING}
 
 

@@ -25,7 +25,7 @@ LONGEST_HOLD = 2.5  # s
 
 
 def held_fixes(drive: Drive) -> Array:
-    """The knots at which a logger or a phone sent its last fix again, while the vehicle moved."""
+    """The knots at which a receiver sent its last fix again while the vehicle moved, as one does in a tunnel."""
     knots = np.flatnonzero(drive.channels[r.FIX].present)
     place, time = drive.channels[r.FIX].value[knots], drive.time[knots]
     is_new = np.r_[True, np.diff(place) != 0]

@@ -20,6 +20,7 @@ CHORD_SLACK = (3.0, 0.5)  # m/s, and a share of the usual speed, beyond which a 
 ALIGNING_TIME = (30.0, 1.0)  # s, with and without a sensor of turning
 CRAWL = 0.3  # m/s
 FASTEST_REVERSE = 5.0  # m/s
+FELT_TIME, FELT_LIKENESS = 2.0, 0.6  # s, longer than a speedometer lags; the correlation that shows a gear
 CUSP = 2.2  # rad; a course that turns so far at once has changed gear
 LARGEST_STEERING = 0.7  # rad
 
@@ -111,12 +112,26 @@ def _heading_and_speed(drive: Drive, velocity: Array, noise: float) -> tuple[Arr
 
 
 def _signs(drive: Drive, speed: Array, forward: Array, noise: float) -> Array:
-    """Of a speedometer that has none: between two halts, the fixes plainly went against the heading."""
+    """Of a speedometer that has none: between two halts, the fixes or the accelerometer plainly went against it."""
     runs, count = label(speed > CRAWL)
     gone, back, top = np.bincount(runs, speed), -np.bincount(runs, np.nan_to_num(forward)), np.zeros(count + 1)
     np.maximum.at(top, runs, speed)
-    reversed_ = (back > gone / 2) & (back * drive.step > 10 * noise) & (top < FASTEST_REVERSE) & (top > 2 * CRAWL)
+    is_seen = (np.abs(back) > gone / 2) & (np.abs(back) * drive.step > 10 * noise)
+    reversed_ = np.where(is_seen, back > 0, _is_felt_backwards(drive, speed, runs))
+    reversed_ &= (top < FASTEST_REVERSE) & (top > 2 * CRAWL)
     return np.copysign(1.0, _filled(np.where(runs > 0, np.where(reversed_[runs], -1.0, 1.0), np.nan)))
+
+
+def _is_felt_backwards(drive: Drive, speed: Array, runs: Array) -> Array:
+    """For each run, whether the forward force falls as the speed rises, on a drive where it mostly rises too."""
+    if not drive.has(r.FORCE_X):
+        return np.zeros(runs.max() + 1, bool)
+    both = drive.mean_over(FELT_TIME, np.array([drive.channels[r.FORCE_X].filled(), np.gradient(speed, drive.step)]))
+    knots = np.bincount(runs).clip(1)
+    felt, read = (each - (np.bincount(runs, each) / knots)[runs] for each in both)  # less a slope or a bias
+    match, of_felt, of_read = (np.bincount(runs, each) for each in (felt * read, felt**2, read**2))
+    is_alike = match**2 > FELT_LIKENESS**2 * of_felt * of_read
+    return is_alike & (match < -of_read / 2) & (match.sum() > 0)
 
 
 def _gears(velocity: Array, speed: Array, least: float) -> Array:

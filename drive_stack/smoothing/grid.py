@@ -39,6 +39,13 @@ class Channel(NamedTuple):
         value[knots] = np.nan
         return self._replace(value=value)
 
+    def earlier(self, knots: int, step: float) -> "Channel":
+        """Each sample at a knot that is so many earlier, and so that much further from its stamp."""
+        source = np.arange(len(self.value)) + knots
+        inside = source.clip(0, len(source) - 1)
+        moved = Channel(self.value[inside], self.variance[inside], self.offset[inside] + knots * step, self.interval)
+        return moved.without(source != inside)
+
     def filled(self, values: Array | None = None) -> Array:
         """The value, or others that go with it, interpolated over the knots that have none."""
         present = np.flatnonzero(self.present)

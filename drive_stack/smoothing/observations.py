@@ -83,12 +83,12 @@ def _altitude(x: Bicycle, given: Circumstances) -> Iterator[Observation]:
 
 def _wheel(x: Bicycle, given: Circumstances) -> Iterator[Observation]:
     """The lag shows only through the slow part of the acceleration: faster, the tyres wind up and the body rocks."""
-    drive, wheel = given.drive, given.drive.channels[r.WHEEL]
+    drive, wheel = given.drive, given.wheel
     lag = given.about[s.WHEEL_LAG].value
     trend = drive.mean_over(TREND_TIME, drive.mean_over(TREND_TIME, given.about[s.ACCELERATION].value))
     expected = x.after(s.SPEED, wheel.offset - lag) - (x[s.WHEEL_LAG] - lag) * trend
-    if aside := drive.geometry.wheel[1]:
-        expected = expected - x.turn_rate * aside
+    if drive.geometry.wheel[1] or x[s.WHEEL_Y].slopes:
+        expected = expected - x.turn_rate * (x[s.WHEEL_Y] + drive.geometry.wheel[1])
     lasting = (SPEED_DENSITY[0] + SPEED_DENSITY[1] * given.speed) ** 2 / max(drive.step, wheel.interval)
     yield Observation(r.WHEEL, wheel.value - expected, {Source.WHEEL: wheel.variance + lasting})
 

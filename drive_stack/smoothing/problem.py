@@ -53,7 +53,8 @@ def states_of(drive: Drive) -> list[str]:
         (s.ANTENNA_Y,): fixes and turning and wheels,
         (s.DISTANCE_GAIN,): fixes and wheels,
         (s.TURN_GAIN,): fixes and gyro,
-        (s.WHEEL_LAG,): wheels and forward,
+        (s.WHEEL_Y,): fixes and wheels and steering and not gyro,  # with a gyro, ANTENNA_Y does as well
+        (s.WHEEL_LAG,): wheels and (forward or (fixes and gyro and not drive.has(r.WHEEL_TURN))),
         (s.PLAY, s.STEERING_GAIN, s.STEERING_OFFSET, s.UNDERSTEER, s.STEERING_LAG): steering and (fixes or gyro),
     }
     return [*s.MOTION, *(state for group, needed in needs.items() if needed for state in group)]

@@ -19,6 +19,7 @@ from drive_stack.estimation.clock import LAST_TIME
 from drive_stack.estimation.fusion import imu, wheels
 from drive_stack.estimation.fusion.readings import UNMEASURED_VARIANCE
 from drive_stack.estimation.parameters import GnssParameters, ImuParameters, SteeringParameters, WheelParameters
+from drive_stack.smoothing.holds import at_own_rate
 
 FIX, ALTITUDE, WHEEL, WHEEL_TURN, STEERING = "fix", "altitude", "wheel", "wheel_turn", "steering"
 GYRO_X, GYRO_Y, GYRO_Z = GYRO = "gyro_x", "gyro_y", "gyro_z"
@@ -97,6 +98,7 @@ def _fixes(
     rows = _in_order(gnss.stamp, usable)
     if not len(rows):
         return {}, plane
+    rows = rows[at_own_rate(gnss.stamp[rows], gnss.latitude[rows] + 1j * gnss.longitude[rows])]
     latitude, longitude, altitude = gnss.latitude[rows], gnss.longitude[rows], gnss.altitude[rows]
     stated, up = horizontal[rows].astype(float), gnss.variance[rows, 2].astype(float)
     east, north = np.maximum(np.where(stated > 0, stated, given.sigma**2), intake.LEAST_VARIANCE).T

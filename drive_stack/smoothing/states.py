@@ -26,6 +26,7 @@ DIVE, LEAN = "dive", "lean"  # the share of an acceleration that the body's own 
 TILT_PITCH, TILT_YAW = "tilt_pitch", "tilt_yaw"  # rad, of the IMU's axes in the vehicle's
 IMU_X = "imu_x"  # m, beyond the given mount
 ANTENNA_X, ANTENNA_Y = "antenna_x", "antenna_y"  # likewise
+WHEEL_Y = "wheel_y"  # likewise, of the wheel whose speed is read
 DISTANCE_GAIN, TURN_GAIN = "distance_gain", "turn_gain"  # the true over what wheels and gyro read, less one
 STEERING_GAIN = "steering_gain"  # the road wheel angle over that by the given ratio, less one
 STEERING_OFFSET = "steering_offset"  # rad, what is read while driving straight
@@ -59,7 +60,7 @@ PRIORS = {
     TILT_PITCH: Prior(0.0, 0.06, 1e-4),
     TILT_YAW: Prior(0.0, 0.05, 1e-5),
     **dict.fromkeys((IMU_X, ANTENNA_X), Prior(0.0, 1.0, 1e-4)),
-    ANTENNA_Y: Prior(0.0, 0.4, 1e-4),
+    **dict.fromkeys((ANTENNA_Y, WHEEL_Y), Prior(0.0, 0.4, 1e-4)),
     DISTANCE_GAIN: Prior(0.0, 0.02, 1e-4),
     TURN_GAIN: Prior(0.0, 0.01, 1e-5),
     STEERING_GAIN: Prior(0.0, 0.15, 1e-4),
@@ -67,6 +68,6 @@ PRIORS = {
     UNDERSTEER: Prior(0.0, 0.001, 1e-7),
     SLIP: Prior(0.005, 0.004, 1e-6),
     FIX_LAG: Prior(0.0, 0.15, 1e-4),
-    WHEEL_LAG: Prior(0.0, 0.15, 1e-4),
+    WHEEL_LAG: Prior(0.0, 0.3, 1e-4),
     STEERING_LAG: Prior(0.0, 0.15, 1e-4),
 }

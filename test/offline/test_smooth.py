@@ -41,7 +41,9 @@ def test_the_command_writes_a_table_a_bag_and_a_page(tmp_path):
     assert summary["comfort.peak_acceleration"] == pytest.approx(drive.truth.acceleration.max(), abs=0.05)
     with (tmp_path / "drive/smoothed.mcap").open("rb") as file:
         counts = Counter(channel.topic for _, channel, _ in make_reader(file).iter_messages())
-    rows = dict.fromkeys(("/smoother/odometry", "/smoother/fix", "/smoother/joint_states", "/tf"), len(states))
+    rows = dict.fromkeys(
+        ("/smoother/odometry", "/smoother/fix", "/smoother/joint_states", "/tf"), sum(states.stamp >= 0)
+    )
     assert counts == rows | {"/smoother/path": 1}
     with AnyReader([tmp_path / "drive/smoothed.mcap"]) as bag:
         *_, (kind, _, raw) = bag.messages([each for each in bag.connections if each.topic == "/smoother/odometry"])
@@ -67,6 +69,20 @@ def test_a_drive_that_is_parked_or_has_no_fixes_is_written_too(drive, tmp_path):
     assert (result.states.sigma_yaw > 1).all() == is_parked
     assert np.isfinite(pd.read_csv(tmp_path / "states.csv")[["x", "speed", "sigma_x"]]).all().all()
     assert "<b>bag" not in (tmp_path / "report.html").read_text()
+
+
+def test_no_message_is_stamped_before_zero(log, tmp_path):
+    result = smooth_log(log, FrameTree(), load_parameters(overrides=NOMINAL | {"imu.delay": 0.2, "gnss.delay": 0.2}))
+    write_smoothing(result, tmp_path, "", report=False)
+    assert result.states.stamp[0] < 0
+    with AnyReader([tmp_path / "smoothed.mcap"]) as bag:
+        messages = [bag.deserialize(raw, kind.msgtype) for kind, _, raw in bag.messages(stop=10**9)]
+    assert {each.header.stamp.sec for each in messages if hasattr(each, "header")} == {0}
+
+
+def test_a_robot_whose_wheels_spin_and_that_has_no_fixes_is_warned_of(data):
+    result = smooth(data / "bags/ros1_jackal", load_parameters(overrides={"vehicle.wheelbase": 0.26}))
+    assert "the wheels skid or spin" in result.warning
 
 
 def test_the_wheelbase_and_a_known_method_are_asked_for(log):

@@ -10,6 +10,7 @@ from drive_stack.configuration import load_parameters
 from drive_stack.core.frames import FrameTree
 from drive_stack.core.planar import wrap
 from drive_stack.core.sensor_log import SensorLog
+from drive_stack.core.sensors import GnssFix
 from drive_stack.offline.smooth import readings_of, smooth_log
 from drive_stack.simulation.manual_drive import NOMINAL
 from drive_stack.smoothing.first_guess import prepare
@@ -37,6 +38,22 @@ def solve_drive(drive):
     (stretch,) = stretches(readings_of(SensorLog(drive.measurements()), FrameTree(), parameters_with({})))
     (piece,) = solve_in_pieces(*prepare(stretch), solve_rts)
     return piece
+
+
+def with_held_fixes(drive, period):
+    """As from a logger that samples a slower receiver."""
+    samples, last = [], None
+    for each in drive.measurements():
+        if isinstance(each, GnssFix):
+            last = each if last is None or each.stamp > last.stamp + period - 0.05 else last
+            each = last._replace(stamp=each.stamp)
+        samples.append(each)
+    return samples
+
+
+@pytest.fixture(scope="session")
+def held():
+    return with_held_fixes
 
 
 @pytest.fixture(scope="session")

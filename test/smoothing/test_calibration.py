@@ -58,6 +58,14 @@ def test_a_late_imu_is_told_from_late_fixes(parameters):
     assert_recovered(table, {name: value for name, value in drive.calibration().items() if name.endswith("delay")})
 
 
+def test_a_speedometers_lag_is_not_blamed_on_the_imu_and_is_written_as_far_as_it_may_be(parameters):
+    table = calibrated(parameters({}), ManualDrive(90.0, wheel_rate=4.0, wheel_delay=1.1, steering_rate=0)).table
+    assert table.value["wheel.delay"] == 1.0
+    assert table.note["wheel.delay"].startswith("found 1.")
+    assert_recovered(table, {"imu.mount.x": 0.0, "gnss.mount.x": 0.0})
+    assert table.value[["imu.delay", "gnss.delay"]].abs().max() < 0.02
+
+
 def test_a_straight_road_at_one_speed_leaves_the_rest_alone(parameters):
     drive = replace(
         MISCALIBRATED, seconds=60.0, speed=lambda time: 20 + 0 * time, road_wheel_angle=lambda time: 0 * time

@@ -80,12 +80,34 @@ def test_a_three_point_turn_keeps_its_heading(smoothed, sensors):
     assert run.errors.odometry.abs().max() < 0.3
 
 
-def test_a_speedometer_without_a_sign_is_given_one(smoothed):
-    drive = ManualDrive(40.0, speed=three_point_turn, road_wheel_angle=full_lock, wheel_rate=4.0)
+@pytest.mark.parametrize(("lag", "gap", "sensors"), [(0.0, (0, 0), "imu"), (1.0, (0, 0), ""), (1.0, (10, 30), "")])
+def test_a_speedometer_without_a_sign_is_given_one_by_the_fixes_or_the_accelerometer(smoothed, lag, gap, sensors):
+    drive = ManualDrive(40.0, speed=three_point_turn, road_wheel_angle=full_lock, wheel_rate=4.0, wheel_delay=lag)
     samples = [
-        each._replace(speed=abs(each.speed)) if isinstance(each, WheelSample) else each for each in drive.measurements()
+        each._replace(speed=abs(each.speed)) if isinstance(each, WheelSample) else each
+        for each in without(drive, sensors).measurements()
     ]
-    assert smoothed(drive, samples).errors.speed.abs().max() < 0.1
+    assert smoothed(drive, cut(samples, *gap)).errors.speed.abs().max() < 0.15
+
+
+def test_a_speedometer_may_lag_behind_a_lone_gyro(smoothed):
+    drive = replace(TOWN, wheel_rate=4.0, wheel_delay=0.6, steering_rate=0)
+    samples = [
+        each._replace(acceleration_variance=(1e6,) * 3) if isinstance(each, ImuSample) else each
+        for each in drive.measurements()
+    ]
+    assert smoothed(drive, samples).rms.yaw < 0.005
+
+
+def test_a_wheel_may_be_off_the_centre_line_without_that_being_given(smoothed):
+    steering = lambda time: 0.4 * np.sin(time / 4)  # noqa: E731
+    drive = ManualDrive(90.0, speed=lambda time: 3 + np.sin(time / 7), road_wheel_angle=steering, imu_rate=0)
+    aside = lambda each: 0.76 * np.interp(each.stamp, drive.truth.stamp, drive.truth.yaw_rate)  # noqa: E731
+    samples = [
+        each._replace(speed=each.speed - aside(each)) if isinstance(each, WheelSample) else each
+        for each in drive.measurements()
+    ]
+    assert smoothed(drive, cut(samples, 40, 60)).rms.speed < 0.03
 
 
 @pytest.mark.parametrize("sensors", ["", "wheel steering"])
@@ -120,14 +142,17 @@ def test_multipath_moves_the_track_little(smoothed, start, end, metres):
     assert smoothed(TOWN, shifted(TOWN.measurements(), start, end, metres)).errors.position.max() < 0.2
 
 
-def test_fixes_that_a_logger_repeats_are_dropped(smoothed):
-    samples, last = [], None
-    for each in TOWN.measurements():
-        if isinstance(each, GnssFix):
-            last = each if last is None or each.stamp > last.stamp + 0.95 else last
-            each = last._replace(stamp=each.stamp)
-        samples.append(each)
-    assert smoothed(TOWN, samples).rms.position < 0.1
+@pytest.mark.parametrize(("period", "sensors", "limit"), [(1, "", 0.2), (1, "wheel steering", 0.6), (5, "", 0.5)])
+def test_fixes_that_a_logger_repeats_are_dropped_also_where_a_gap_ends(smoothed, held, period, sensors, limit):
+    drive = without(TOWN, sensors)
+    assert smoothed(drive, cut(held(drive, period), 20.6, 37.6)).errors.position.max() < limit
+
+
+def test_a_frozen_fix_is_dropped_while_the_vehicle_moves(smoothed):
+    last = next(each for each in TOWN.measurements() if isinstance(each, GnssFix) and each.stamp >= 30)
+    is_frozen = lambda each: isinstance(each, GnssFix) and 30 < each.stamp < 40  # noqa: E731
+    samples = [last._replace(stamp=each.stamp) if is_frozen(each) else each for each in TOWN.measurements()]
+    assert smoothed(TOWN, samples).errors.position.max() < 0.15
 
 
 def test_spinning_wheels_are_weighed_down(smoothed):

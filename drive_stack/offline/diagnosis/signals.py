@@ -15,6 +15,7 @@ from drive_stack.core.sensor_log import GnssColumns, SensorLog
 from drive_stack.core.wiring import UNMEASURED_VARIANCE
 from drive_stack.estimation.intake import LARGEST_VARIANCE, mount_of
 from drive_stack.offline.diagnosis.series import CELL, Series
+from drive_stack.smoothing.holds import at_own_rate
 
 SERIES = {  # of each sensor
     "wheel": ("speed", "lateral_speed", "wheel_turn"),
@@ -174,7 +175,8 @@ def _places(gnss: GnssColumns) -> Series:
     degrees = np.column_stack([gnss.longitude, gnss.latitude])[usable]
     east, north = ((degrees - degrees[len(degrees) // 2] + 180) % 360 - 180).T * METRES_PER_DEGREE
     east *= np.cos(np.radians(np.median(degrees[:, 1])))
-    series = Series.of(gnss.stamp[usable], np.column_stack([east, north]), usable[usable])
+    stamps = gnss.stamp[usable]
+    series = Series.of(stamps, np.column_stack([east, north]), at_own_rate(stamps, east + 1j * north))
     return series.holding(series.values @ np.array([1, 1j])) if len(series) else series
 
 

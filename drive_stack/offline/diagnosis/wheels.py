@@ -27,6 +27,7 @@ FAR_BACKWARDS = 250.0  # m
 MOSTLY = 0.8
 STEERING_RANGE = (0.3, 3.0)  # the turn over what the steering implies, for any wheelbase, ratio and understeer
 WHEEL_TURN_TOLERANCE = 4.0  # a skid-steered robot's wheels may claim twice the turn
+SKID = (0.15, 0.1)  # rad/s between the wheels' turn rate and the gyro's, for this share of the time
 
 
 def check_axes(signals: Signals) -> Iterator[Finding]:
@@ -158,6 +159,12 @@ def check_wheel_turn(signals: Signals, parameters: Parameters) -> Iterator[Findi
         settings = {"wiring.wheel.turn_rate_scale": rounded(parameters.wiring.wheel.turn_rate_scale * unit[1])}
         problem, cure = f"the odometry's turn rate {' and '.join(faults)}", "send rad/s, positive to the left"
         yield Finding(Level.FAULT, "wheel", "turn rate", problem, cure, settings)
+    elif not len(signals.place):
+        apart = np.abs(np.subtract(*together(signals.blurred(signals.wheel_turn), truth))) > SKID[0]
+        if apart.sum() > SKID[1] * len(apart):
+            problem = f"the wheels skid or spin: their turn rate is not the gyro's for {apart.mean():.0%} of the time"
+            cure = "add fixes, without which the track may be far off"
+            yield Finding(Level.WARNING, "wheel", "skid", problem, cure)
 
 
 def check_steering(signals: Signals, parameters: Parameters) -> Iterator[Finding]:
