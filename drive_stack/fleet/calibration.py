@@ -37,6 +37,7 @@ def calibrate_all(bags: list[Path], output: Path, parameters: Parameters, files:
 
 def _show(calibration: Calibration, path: Path) -> None:
     console, table = Console(markup=False, highlight=False), Table(*rows(calibration)[0], box=None)
+    table.columns[0].no_wrap = True  # a narrow terminal must not cut a parameter's name
     for row in rows(calibration):
         table.add_row(*row.values())
     console.print(table)

@@ -7,11 +7,13 @@ import typer
 
 from drive_stack.cli.calibrate import calibrate as command
 from drive_stack.configuration import load_parameters
+from drive_stack.core.errors import InputError
 from drive_stack.offline.calibrate import calibrate
 from drive_stack.simulation.manual_drive import MISCALIBRATED
 
 
-def test_the_command_goes_on_past_a_bad_bag_and_writes_a_file_for_params(tmp_path, monkeypatch):
+def test_the_command_goes_on_past_a_bad_bag_and_writes_a_file_for_params(tmp_path, monkeypatch, capsys):
+    monkeypatch.setenv("COLUMNS", "70")
     monkeypatch.setattr(os, "sched_getaffinity", lambda _: {0})  # workers take longer to start than to calibrate
     bags, params, output = [tmp_path / f"{name}.mcap" for name in "abc"], tmp_path / "car.yaml", tmp_path / "out"
     for seed, bag in enumerate(bags[:2]):
@@ -28,6 +30,12 @@ def test_the_command_goes_on_past_a_bad_bag_and_writes_a_file_for_params(tmp_pat
         MISCALIBRATED.wheel_scale, abs=0.003
     )
     assert "vehicle.understeer" in (output / "combined/report.html").read_text()
+    assert "vehicle.steering_ratio" in capsys.readouterr().out
+
+    pooled = (output / "combined/vehicle.yaml").read_text()
+    with pytest.raises(InputError, match="would replace the input"):
+        command(bags[:2], output, [output / "combined/vehicle.yaml"], duration=15.0, report=False)
+    assert (output / "combined/vehicle.yaml").read_text() == pooled
 
 
 def test_a_parameter_file_that_is_an_input_is_not_replaced(tmp_path):
