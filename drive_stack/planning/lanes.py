@@ -14,7 +14,10 @@ from drive_stack.planning.traffic import SAME_WAY, STANDING, Traffic
 TOLL = 3.5  # for each lane between a lane and the route's
 URGENT_TOLL, URGENT_TIME = 25.0, 15.0  # what it has risen by at the goal, and over how many seconds
 ONCOMING_TOLL, RETURN_TOLL = 4.5, 15.0  # while it may be used to pass, and when it is to be left
-BLOCKED_TOLL, PULLED_OUT = 25.0, 5.0  # behind something that stands, fading to nothing at so many m/s
+BLOCKED_TOLL, PULLED_OUT = (
+    25.0,
+    5.0,
+)  # over the next lane's, behind something that stands; fading to nothing at so many m/s
 NOTICE, NOTICE_TIME = 25.0, 4.0  # m and s ahead within which something may be passed
 PASSING_ROOM = 0.7  # m; whatever is nearer to the body in its lane is in the way
 RETURN_ROOM = 20.0  # m beyond it that must be free of a queue, and still have an oncoming lane
@@ -40,6 +43,14 @@ def has_oncoming_lane(view: View, traffic: Traffic, slow: int | None) -> bool:
         return False
     station = traffic.station[slow, 0]
     return bool(view.course.oncoming[view.row_at(station) : view.row_at(station + RETURN_ROOM) + 1].any(axis=1).all())
+
+
+def has_way_round(view: View, traffic: Traffic, slow: int | None) -> bool:
+    """Whether there is a mode to pass by the oncoming lane, or one that will stay with an open lane beside it."""
+    if slow is None:
+        return False
+    beside = view.course.open_lanes[view.row_at(traffic.station[slow, 0])].sum() > 1
+    return has_oncoming_lane(view, traffic, slow) or bool(beside and is_worth_passing(traffic, slow))
 
 
 def is_worth_passing(traffic: Traffic, slow: int) -> bool:
@@ -85,7 +96,7 @@ def open_lanes(view: View, traffic: Traffic, speed: float, yaw: float, goal_time
     # At a crawl, the gain of pulling out lies beyond the horizon.
     if slow is not None and is_worth_passing(traffic, slow):
         before = view.row_at(traffic.station[slow, -1])
-        road["tolls"][:before, SIDE_LANES] += BLOCKED_TOLL * max(0.0, 1 - speed / PULLED_OUT)
+        road["tolls"][:before, SIDE_LANES] += (BLOCKED_TOLL + toll) * max(0.0, 1 - speed / PULLED_OUT)
     widen_edges(view, reach, car)
 
 

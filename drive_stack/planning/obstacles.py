@@ -4,7 +4,7 @@ import numpy as np
 
 from drive_stack.core.arrays import Array
 from drive_stack.planning.bicycle import STEP, TIMES
-from drive_stack.planning.lanes import has_oncoming_lane, to_pass
+from drive_stack.planning.lanes import has_way_round, to_pass
 from drive_stack.planning.navigation import View
 from drive_stack.planning.parameters import PlannerParameters
 from drive_stack.planning.scene import OBSTACLE, Car
@@ -82,9 +82,7 @@ def leads(traffic: Traffic, mode: Array, step: Array, view: View, speed: float, 
     short = np.clip(
         car.standstill_gap + car.time_gap * speed - gap, 0.0, car.time_gap * np.clip(traffic.pace[:, 0], 0, speed)
     )
-    may_pull_out = has_oncoming_lane(view, traffic, to_pass(view, traffic, speed, car)) & (
-        traffic.pace[:, 0] < STANDING
-    )
+    may_pull_out = has_way_round(view, traffic, to_pass(view, traffic, speed, car)) & (traffic.pace[:, 0] < STANDING)
     return {
         "station": traffic.station[at],
         "offset": traffic.track[at],

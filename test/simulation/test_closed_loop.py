@@ -35,7 +35,7 @@ def test_a_moving_car_is_taken_over_without_a_jolt_and_a_seed_repeats(scenario_f
     pd.testing.assert_frame_equal(first.ego, again.ego)
 
 
-@pytest.mark.parametrize("name", ["cut_in", "pedestrian", "unprotected_turn"])
+@pytest.mark.parametrize("name", ["cut_in", "pedestrian", "unprotected_turn", "blocked_lane"])
 def test_the_whole_stack_drives_a_shipped_scenario(name):
     drive = simulate(load_scenario(name))
     assert (drive.verdict.name, drive.verdict.failure) == ("goal reached", "")
