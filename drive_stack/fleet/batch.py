@@ -33,6 +33,7 @@ def run_batch(
         other = sources.setdefault(result_folder(source, output), source)
         if other.resolve() != source.resolve():
             raise InputError(f"{other} and {source} would share one output folder: rename one, or run them apart")
+    also_read = [*also_read, *(source for source in inputs if output.resolve() in source.resolve().parents)]
     console = Console(stderr=True, markup=False, highlight=False, soft_wrap=True)
     summaries = {}
     quiet = not console.is_terminal

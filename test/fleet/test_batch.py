@@ -51,10 +51,12 @@ def test_a_result_never_replaces_its_input(tmp_path, capsys):
     assert "would replace the input" in capsys.readouterr().err
 
 
-def test_a_result_replaces_no_other_file_that_the_job_reads_and_never_goes_into_an_input(tmp_path, capsys):
+def test_a_result_replaces_no_other_file_that_the_job_reads_and_never_goes_into_an_input(tmp_path, capsys, one_core):
     sources = inputs(tmp_path, a="first")
     assert run_batch(copy, sources, tmp_path / "out")
     assert not run_batch(copy, sources, tmp_path / "out", also_read=list((tmp_path / "out" / "a").iterdir()))
+    assert "would replace the input" in capsys.readouterr().err
+    assert not run_batch(copy, [*sources, tmp_path / "out" / "a" / "copy.txt"], tmp_path / "out")
     assert "would replace the input" in capsys.readouterr().err
     assert not run_batch(copy, [tmp_path / "out"], tmp_path)
     assert "would go into the input" in capsys.readouterr().err
