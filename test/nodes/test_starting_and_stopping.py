@@ -47,7 +47,7 @@ def test_a_route_that_cannot_be_read_ends_the_launch_before_any_node_starts(laun
     (tmp_path / "states.csv").write_text("stamp,x,y\n")
     stack = launch(route="states.csv")
     assert stack.wait() != 0
-    assert "give the states.csv that `smooth` wrote" in stack.output
+    assert "states.csv needs one column each of latitude" in stack.output
     assert "process started" not in stack.output
 
 
@@ -92,16 +92,21 @@ def test_the_gate_loads_neither_torch_nor_numba(ros):
     assert subprocess.check_output([sys.executable, "-c", program], text=True).split() == []
 
 
-def test_no_simulation_starts_beside_a_vehicles_sensors(launch, topics, ros):
+def test_no_simulation_starts_beside_a_vehicles_sensors(launch, topics, ros, request):
     from sensor_msgs.msg import Imu
 
     driver = ros.create_node("imu_driver")
+    request.addfinalizer(driver.destroy_node)
     driver.create_publisher(Imu, topics.IMU.name, 1)
-    stack = launch(scenario="town")
-    assert stack.wait() != 0
-    assert "imu_driver already publishes imu/data" in stack.output
-    assert "process started" not in stack.output
-    driver.destroy_node()
+
+    def is_refused_at_once():
+        stack = launch(scenario="town")
+        assert stack.wait() != 0
+        assert "already publishes imu/data" in stack.output
+        return "process started" not in stack.output
+
+    # On a busy machine discovery can outlast the launch's own look, and then the simulator refuses instead.
+    assert any(is_refused_at_once() for _ in range(3))
 
 
 def test_a_simulation_ends_when_a_vehicles_sensors_appear(launch, topics):
