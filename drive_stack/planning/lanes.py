@@ -14,10 +14,9 @@ from drive_stack.planning.traffic import SAME_WAY, STANDING, Traffic
 TOLL = 3.5  # for each lane between a lane and the route's
 URGENT_TOLL, URGENT_TIME = 25.0, 15.0  # what it has risen by at the goal, and over how many seconds
 ONCOMING_TOLL, RETURN_TOLL = 4.5, 15.0  # while it may be used to pass, and when it is to be left
-BLOCKED_TOLL, PULLED_OUT = (
-    25.0,
-    5.0,
-)  # over the next lane's, behind something that stands; fading to nothing at so many m/s
+BLOCKED_TOLL = 25.0  # over the next lane's, behind something that stands
+PULLED_OUT = 5.0  # m/s at which that has faded to nothing
+ROOM_SPEED = 15.0  # m/s; any faster, room to pull out would only harden a stop
 NOTICE, NOTICE_TIME = 25.0, 4.0  # m and s ahead within which something may be passed
 PASSING_ROOM = 0.7  # m; whatever is nearer to the body in its lane is in the way
 RETURN_ROOM = 20.0  # m beyond it that must be free of a queue, and still have an oncoming lane
@@ -45,11 +44,11 @@ def has_oncoming_lane(view: View, traffic: Traffic, slow: int | None) -> bool:
     return bool(view.course.oncoming[view.row_at(station) : view.row_at(station + RETURN_ROOM) + 1].any(axis=1).all())
 
 
-def has_way_round(view: View, traffic: Traffic, slow: int | None) -> bool:
+def has_way_round(view: View, traffic: Traffic, slow: int | None, speed: float) -> bool:
     """Whether there is a mode to pass by the oncoming lane, or one that will stay with an open lane beside it."""
     if slow is None:
         return False
-    beside = view.course.open_lanes[view.row_at(traffic.station[slow, 0])].sum() > 1
+    beside = speed < ROOM_SPEED and view.course.open_lanes[view.row_at(traffic.station[slow, 0])].sum() > 1
     return has_oncoming_lane(view, traffic, slow) or bool(beside and is_worth_passing(traffic, slow))
 
 

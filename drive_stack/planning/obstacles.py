@@ -82,7 +82,8 @@ def leads(traffic: Traffic, mode: Array, step: Array, view: View, speed: float, 
     short = np.clip(
         car.standstill_gap + car.time_gap * speed - gap, 0.0, car.time_gap * np.clip(traffic.pace[:, 0], 0, speed)
     )
-    may_pull_out = has_way_round(view, traffic, to_pass(view, traffic, speed, car)) & (traffic.pace[:, 0] < STANDING)
+    slow = to_pass(view, traffic, speed, car)
+    may_pull_out = has_way_round(view, traffic, slow, speed) & (traffic.pace[:, 0] < STANDING)
     return {
         "station": traffic.station[at],
         "offset": traffic.track[at],
